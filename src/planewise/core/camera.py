@@ -1,0 +1,88 @@
+"""Pinhole intrinsics."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import numpy as np
+
+from planewise.core.errors import PlanewiseError
+
+MAX_PIXELS = 100_000_000
+
+
+def check_size(width: int, height: int, name: object) -> None:
+    if width * height > MAX_PIXELS:
+        raise PlanewiseError(
+            f"{name}: {width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels; "
+            "scale it down"
+        )
+
+
+def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Whether two image sizes have one aspect ratio, to 1%."""
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= 0.01
+
+
+@dataclass(frozen=True, kw_only=True)
+class Camera:
+    """Intrinsics in pixels. The centre of the top-left pixel is (0, 0)."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] | None = None  # OpenCV's order: k1, k2, p1, p2, k3, ...
+
+    def __post_init__(self) -> None:
+        for name in ("width", "height", "fx", "fy", "cx", "cy"):
+            value = getattr(self, name)
+            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+                raise PlanewiseError(f"camera {name} is {value!r}; give a finite number")
+            if name not in ("cx", "cy") and value <= 0:
+                raise PlanewiseError(f"camera {name} is {value}; give a positive number of pixels")
+            kind = int if name in ("width", "height") else float
+            if kind(float(value)) != value:
+                raise PlanewiseError(f"camera {name} is {value}; give a whole number of pixels")
+            object.__setattr__(self, name, kind(float(value)))
+        if self.distortion is not None:
+            object.__setattr__(self, "distortion", _checked_distortion(self.distortion))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    def resize(self, width: int, height: int) -> "Camera":
+        """The camera of the same view at another resolution."""
+        if (height, width) == self.shape:
+            return self
+        across, down = width / self.width, height / self.height
+        return replace(
+            self,
+            width=width,
+            height=height,
+            fx=self.fx * across,
+            fy=self.fy * down,
+            cx=(self.cx + 0.5) * across - 0.5,
+            cy=(self.cy + 0.5) * down - 0.5,
+        )
+
+    def crop(self, left: int, top: int, width: int, height: int) -> "Camera":
+        return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
+
+
+def _checked_distortion(coefficients: object) -> tuple[float, ...] | None:
+    values = np.ravel(np.asarray(coefficients, dtype=object))
+    numeric = all(isinstance(value, Real) and math.isfinite(value) for value in values)
+    if not numeric or len(values) not in (0, 4, 5, 8, 12, 14):
+        raise PlanewiseError(
+            "camera distortion is not 4, 5, 8, 12 or 14 finite numbers; "
+            "give OpenCV's k1, k2, p1, p2, k3, ..."
+        )
+    return tuple(map(float, values)) if any(values) else None

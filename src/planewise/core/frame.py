@@ -1,0 +1,127 @@
+"""One view: colour, depth or both, with the camera that took it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from planewise.core.camera import Camera, check_size, same_aspect
+from planewise.core.errors import PlanewiseError
+
+SATURATED = 65535  # what 16-bit sensors write where they have no reading
+MAX_MEDIAN_DEPTH = 100.0  # metres
+_DEPTH_RANGE = (1e-4, 1e4)  # metres; a value outside is a sensor's marker, not a distance
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a frame's parts came from. Results record it."""
+
+    camera: str = "argument"
+    depth_unit: float = 1.0  # metres per stored step
+    depth_unit_origin: str = "array in metres"
+    files: tuple[Path, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FrameData:
+    """The checked arrays of a `planewise.Frame`."""
+
+    color: np.ndarray | None = field(default=None, repr=False)  # (H, W, 3) RGB uint8
+    depth: np.ndarray | None = field(default=None, repr=False)  # (h, w) float32 metres; 0 missing
+    camera: Camera | None = None  # of the colour image, or of the depth image without one
+    pose: np.ndarray | None = None  # (4, 4) camera to world
+    gravity: np.ndarray | None = None  # (3,) down, in the camera frame
+    timestamp: float | None = None  # seconds
+    source: Source = Source()
+
+    def __post_init__(self) -> None:
+        if self.color is None and self.depth is None:
+            raise PlanewiseError("the frame has neither colour nor depth; give at least one")
+        if self.color is not None:
+            object.__setattr__(self, "color", _checked_color(np.asarray(self.color)))
+        if self.depth is not None:
+            object.__setattr__(self, "depth", _checked_depth(self.depth))
+            if not same_aspect(self.depth.shape, self.shape):
+                raise PlanewiseError(
+                    f"depth is {_size(self.depth.shape)} but colour is {_size(self.shape)} as "
+                    "displayed, another aspect ratio; register the depth to the colour image"
+                )
+        if self.camera is not None or self.depth is not None:
+            object.__setattr__(self, "camera", _fitted(self.camera, self.shape))
+        for name, shape in (("pose", (4, 4)), ("gravity", (3,))):
+            if getattr(self, name) is not None:
+                value = np.array(getattr(self, name), dtype=float)
+                if value.shape != shape or not np.isfinite(value).all():
+                    raise PlanewiseError(f"{name} has shape {value.shape}; give {shape}, all finite")
+                object.__setattr__(self, name, value)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Height and width of the image that the camera and the labels describe."""
+        image = self.depth if self.color is None else self.color
+        assert image is not None
+        return image.shape[0], image.shape[1]
+
+
+def median_depth(depth: np.ndarray) -> float | None:
+    """The median of a sample of the measured values; None if there are none."""
+    stride = int((depth.size / 10_000) ** 0.5) | 1
+    for sample in (depth[::stride, ::stride], depth):
+        measured = sample[(sample > 0) & np.isfinite(sample) & (sample != np.float32(SATURATED))]
+        if measured.size:
+            return float(np.median(measured))
+    return None
+
+
+def _size(shape: tuple[int, ...]) -> str:
+    return f"{shape[1]}x{shape[0]}"
+
+
+def _checked_color(color: np.ndarray) -> np.ndarray:
+    if color.ndim == 2:
+        color = color[..., None]
+    if color.ndim != 3 or color.shape[2] not in (1, 3, 4) or color.size == 0:
+        raise PlanewiseError(f"colour has shape {color.shape}; give (height, width, 3) RGB")
+    if color.dtype != np.uint8:
+        raise PlanewiseError(f"colour is {color.dtype}; give uint8 RGB from 0 to 255")
+    check_size(color.shape[1], color.shape[0], "colour")
+    return np.ascontiguousarray(color.repeat(3, axis=2) if color.shape[2] == 1 else color[..., :3])
+
+
+def _checked_depth(given: np.ndarray) -> np.ndarray:
+    depth = np.asarray(given)
+    if depth.ndim == 3 and depth.shape[2] == 1:
+        depth = depth[..., 0]
+    if depth.ndim != 2 or depth.size == 0:
+        raise PlanewiseError(f"depth has shape {depth.shape}; give (height, width) in metres")
+    if depth.dtype.kind != "f":
+        raise PlanewiseError(
+            f"depth is {depth.dtype}, which has no unit; give float metres, such as depth / 1000 "
+            "for millimetres, with 0 wherever the sensor wrote 65535"
+        )
+    check_size(depth.shape[1], depth.shape[0], "depth")
+    median = median_depth(depth)
+    if median is not None and median > MAX_MEDIAN_DEPTH:
+        raise PlanewiseError(
+            f"the median depth is {median:g} m, too far to be real; check the depth unit"
+        )
+    measured = (depth > _DEPTH_RANGE[0]) & (depth < _DEPTH_RANGE[1])
+    measured &= ~np.ma.getmaskarray(given).reshape(depth.shape)
+    return np.ascontiguousarray(np.where(measured, depth, 0), dtype=np.float32)
+
+
+def _fitted(camera: object, shape: tuple[int, int]) -> Camera:
+    if not isinstance(camera, Camera):
+        raise PlanewiseError("depth needs its camera; pass camera=planewise.Camera(...)")
+    if not same_aspect(camera.shape, shape):
+        raise PlanewiseError(
+            f"the camera is for {_size(camera.shape)} but the image is {_size(shape)}, "
+            "another aspect ratio; give the intrinsics of this image"
+        )
+    if max(camera.width / camera.fx, camera.height / camera.fy) > 20:
+        raise PlanewiseError(
+            f"the camera's focal lengths {camera.fx:g} and {camera.fy:g} would give a view over "
+            "168 degrees wide; give them in pixels"
+        )
+    return camera.resize(shape[1], shape[0])

@@ -1,0 +1,194 @@
+"""Joining regions that are one surface: first those that touch, then those parted by an occluder."""
+
+import numpy as np
+
+from planewise.geometry.fitting import CELLS, Fit, misfit, solve, solve_all
+from planewise.geometry.jit import kernel
+from planewise.geometry.tuning import Tuning
+
+_RIM_POINTS = 48
+_LINKS = 3
+
+
+@kernel
+def _strain(first: np.ndarray, second: np.ndarray, joint: np.ndarray) -> tuple[float, Fit]:
+    """How much further, in noise units, one plane leaves either region than its own plane does.
+
+    Returns that plane too, and its moments in `joint`.
+    """
+    for i in range(len(joint)):
+        joint[i] = first[i] + second[i]
+    fit = solve(joint)
+    extra = max(
+        misfit(first, fit) - misfit(first, solve(first)), misfit(second, fit) - misfit(second, solve(second))
+    )
+    return np.sqrt(max(extra, 0.0)), fit
+
+
+@kernel
+def _borders(regions: np.ndarray, count: int, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of regions that touch (P, 2), with each border's length and summed edge probability."""
+    height, width = regions.shape
+    pairs, sums = np.empty((8 * count, 3), np.int32), np.zeros((8 * count, 2))
+    heads, found = np.full(count, -1, np.int32), 0  # column 2 chains the pairs of one region
+    for v in range(height):
+        for u in range(width):
+            here = regions[v, u]
+            for row, column in ((min(v + 1, height - 1), u), (v, min(u + 1, width - 1))):
+                there = regions[row, column]
+                if here == there or here == 0 or there == 0:
+                    continue
+                low, high = min(here, there), max(here, there)
+                pair = heads[high]
+                while pair >= 0 and pairs[pair, 0] != low:
+                    pair = pairs[pair, 2]
+                if pair < 0:  # a map of connected regions has under 3 borders for each
+                    pair, found = found, found + 1
+                    pairs[pair, 0], pairs[pair, 1], pairs[pair, 2] = low, high, heads[high]
+                    heads[high] = pair
+                sums[pair, 0] += 1
+                sums[pair, 1] += max(edges[v, u], edges[row, column])
+    return pairs[:found, :2].copy(), sums[:found]
+
+
+@kernel
+def merge_touching(regions: np.ndarray, moments: np.ndarray, edges: np.ndarray, tuning: Tuning) -> np.ndarray:
+    """Merge best pair first. Updates `moments`, and returns the new label of each old one."""
+    count = len(moments)
+    pairs, sums = _borders(regions, count, edges)
+    owner, joint = np.arange(count).astype(np.int32), np.empty(moments.shape[1])
+
+    def cost_of(pair: int) -> float:
+        edge = sums[pair, 1] / sums[pair, 0]
+        allowed = tuning.merge_smooth + edge * (tuning.merge_edge - tuning.merge_smooth)
+        return _strain(moments[pairs[pair, 0]], moments[pairs[pair, 1]], joint)[0] / allowed
+
+    costs, slot = np.empty(len(pairs)), np.empty(count, np.int32)
+    for pair in range(len(pairs)):
+        costs[pair] = cost_of(pair)
+    while len(costs) and costs.min() < 1:
+        best = costs.argmin()
+        kept, gone = pairs[best, 0], pairs[best, 1]
+        moments[kept] += moments[gone]
+        moments[gone], costs[best], slot[:] = 0, np.inf, -1
+        for label in range(count):
+            if owner[label] == gone:
+                owner[label] = kept
+        for pair in range(len(pairs)):
+            first, second = owner[pairs[pair, 0]], owner[pairs[pair, 1]]
+            if costs[pair] == np.inf or (first != kept and second != kept):
+                continue
+            other = first + second - kept
+            if slot[other] < 0:
+                slot[other], pairs[pair, 0], pairs[pair, 1] = pair, kept, other
+            else:
+                sums[slot[other]] += sums[pair]
+                costs[pair] = np.inf
+        for pair in slot:
+            if pair >= 0:
+                costs[pair] = cost_of(pair)
+    return owner
+
+
+@kernel
+def _rims(regions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """An even sample of each region's outline, (count, K, 2) as row and column, and its length."""
+    height, width = regions.shape
+    points = np.empty((count, _RIM_POINTS, 2), np.int32)
+    kept, seen, stride = np.zeros(count, np.int32), np.zeros(count, np.int32), np.full(count, 3, np.int32)
+    for v in range(height):
+        for u in range(width):
+            label = regions[v, u]
+            above, below = regions[max(v - 1, 0), u], regions[min(v + 1, height - 1), u]
+            left, right = regions[v, max(u - 1, 0)], regions[v, min(u + 1, width - 1)]
+            if label == 0 or (above == label and below == label and left == label and right == label):
+                continue
+            if seen[label] % stride[label] == 0:
+                if kept[label] == _RIM_POINTS:  # full: keep every other one
+                    points[label, : _RIM_POINTS // 2] = points[label, ::2].copy()
+                    kept[label], stride[label] = _RIM_POINTS // 2, stride[label] * 2 + 1
+                points[label, kept[label], 0], points[label, kept[label], 1] = v, u
+                kept[label] += 1
+            seen[label] += 1
+    return points, kept
+
+
+@kernel
+def _bridged(
+    small: np.ndarray,
+    large: np.ndarray,
+    widest: float,
+    fit: Fit,
+    inverse: np.ndarray,
+    rays: np.ndarray,
+    noise: np.ndarray,
+    tuning: Tuning,
+) -> bool:
+    """Whether the plane could run on between two outlines: the camera does not see through it."""
+    gaps, nearest = np.full(len(small), np.inf), np.zeros(len(small), np.int32)
+    for i in range(len(small)):
+        for j in range(len(large)):
+            gap = (small[i, 0] - large[j, 0]) ** 2 + (small[i, 1] - large[j, 1]) ** 2
+            if gap < gaps[i]:
+                gaps[i], nearest[i] = gap, j
+    for i in np.argsort(gaps)[:_LINKS]:
+        steps = int(np.sqrt(gaps[i])) + 1
+        if steps > widest:
+            break
+        behind = 0
+        for step in range(1, steps):
+            v = round(small[i, 0] + (large[nearest[i], 0] - small[i, 0]) * step / steps)
+            u = round(small[i, 1] + (large[nearest[i], 1] - small[i, 1]) * step / steps)
+            plane = fit[0] * rays[0, v, u] + fit[1] * rays[1, v, u] + fit[2]
+            behind += 0 < inverse[v, u] < plane - 2 * tuning.reach * noise[v, u]
+        if behind <= tuning.see_through * steps:
+            return True
+    return False
+
+
+@kernel
+def merge_apart(
+    regions: np.ndarray,
+    moments: np.ndarray,
+    inverse: np.ndarray,
+    rays: np.ndarray,
+    noise: np.ndarray,
+    tuning: Tuning,
+) -> np.ndarray:
+    """Merge coplanar regions that something in front, or a hole, keeps apart.
+
+    Two table tops of one height stay two, because the floor shows between them. Updates
+    `moments`, and returns the new label of each old one.
+    """
+    count = len(moments)
+    points, lengths = _rims(regions, count)
+    owner, joint = np.arange(count).astype(np.int32), np.empty(moments.shape[1])
+    cells, normals = moments[:, CELLS].copy(), solve_all(moments)
+    order = np.array([label for label in np.argsort(-cells) if cells[label] > 0])
+    for label in order:
+        normals[label] /= np.sqrt(np.sum(normals[label] ** 2))
+    candidates = []
+    for rank, small in enumerate(order):
+        for large in order[:rank]:
+            cosine = 0.0
+            for axis in range(3):
+                cosine += normals[small, axis] * normals[large, axis]
+            if cosine > 0.85:
+                strain = _strain(moments[small], moments[large], joint)[0]
+                if strain < 1.5 * tuning.merge_apart:
+                    # Large regions go first: small ones agree with too many planes.
+                    candidates.append((rank, strain, small, large))
+    candidates.sort()
+    for _, _, small, large in candidates:
+        gone, kept = owner[small], owner[large]
+        if gone == kept:
+            continue
+        strain, fit = _strain(moments[gone], moments[kept], joint)
+        widest = tuning.merge_gap * np.sqrt(cells[small])
+        rims = points[small, : lengths[small]], points[large, : lengths[large]]
+        if strain < tuning.merge_apart and _bridged(rims[0], rims[1], widest, fit, inverse, rays, noise, tuning):
+            moments[kept], moments[gone] = joint, 0
+            for label in order:
+                if owner[label] == gone:
+                    owner[label] = kept
+    return owner

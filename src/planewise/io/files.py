@@ -1,0 +1,71 @@
+"""Reading and writing whole files, with failures turned into one clear line."""
+
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from planewise.core.errors import PlanewiseError
+
+AnyPath = str | PathLike[str]
+MAX_JSON_BYTES = 16 * 2**20
+
+
+@contextmanager
+def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
+    """Report a file that is absent, or that a decoder rejects with one of `faults`."""
+    if not path.is_file():
+        raise PlanewiseError(f"{path}: no such file; check the path of the {kind}")
+    try:
+        yield
+    except PlanewiseError:
+        raise
+    except PermissionError as error:
+        raise PlanewiseError(f"{path}: permission denied; make the file readable") from error
+    except (OSError, ValueError, EOFError, *faults) as error:
+        reason = " ".join(str(error).split())[:120]
+        raise PlanewiseError(
+            f"{path}: truncated, damaged or not a {kind} ({reason}); copy or export it again"
+        ) from error
+
+
+def read_json(path: Path, kind: str) -> Any:
+    with reading(path, kind, RecursionError):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise PlanewiseError(f"{path}: over 16 MB, too large for a {kind}; check the path")
+        return json.loads(path.read_bytes())
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the whole new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
+    if found not in range(1, newest + 1):
+        raise PlanewiseError(
+            f"{path}: format version {found!r}, but this planewise reads up to {newest}; "
+            "upgrade planewise"
+        )
+
+
+@contextmanager
+def naming(*paths: Path) -> Iterator[None]:
+    """Put the files' names before any complaint about their contents."""
+    try:
+        yield
+    except PlanewiseError as error:
+        raise PlanewiseError(f"{', '.join(map(str, paths))}: {error}") from error
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_atomically(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")

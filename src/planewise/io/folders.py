@@ -1,0 +1,96 @@
+"""Frame folders: NAME.color.jpg, NAME.depth.png, NAME.planes.png and NAME.camera.json."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from planewise.core.errors import PlanewiseError
+from planewise.io.files import AnyPath
+from planewise.io.frames import Frame
+from planewise.io.images import read_labels
+
+_MEMBER = re.compile(
+    r"(?P<name>[^.].*)\.(?:(?P<color>color)\.(?:png|jpe?g)|(?P<depth>depth)\.(?:png|npy)"
+    r"|(?P<planes>planes)\.png|(?P<camera>camera)\.json)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class FrameFiles:
+    """The files of one frame, not yet read."""
+
+    name: str
+    parts: dict[str, list[Path]] = field(default_factory=dict)  # color, depth, planes, camera
+
+    def file(self, part: str) -> Path | None:
+        found = self.parts.get(part, [])
+        if len(found) > 1:
+            raise PlanewiseError(f"{found[0]}: {found[1].name} is there too; keep one of them")
+        return found[0] if found else None
+
+    def read(self, camera: AnyPath | None = None, depth_unit: str | float | None = None) -> Frame:
+        """`camera` and `depth_unit` override the folder's."""
+        return Frame.read(
+            self.file("color"),
+            depth=self.file("depth"),
+            camera=camera or self.file("camera"),
+            depth_unit=depth_unit,
+        )
+
+    def read_labelled(self) -> tuple[Frame, np.ndarray]:
+        """The frame and its (H, W) true labels."""
+        frame, path = self.read(), self.file("planes")
+        if path is None:
+            raise PlanewiseError(
+                f"{frame.source.files[0]}: has no labels; add {self.name}.planes.png"
+            )
+        labels = read_labels(path)
+        if labels.shape != frame.shape:
+            raise PlanewiseError(
+                f"{path}: is {labels.shape[1]}x{labels.shape[0]}; "
+                f"give labels at the frame's size, {frame.shape[1]}x{frame.shape[0]}"
+            )
+        return frame, labels
+
+
+def list_frames(folder: AnyPath) -> list[FrameFiles]:
+    """A folder's frames, paired by name and in natural order."""
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise PlanewiseError(f"{folder}: no such folder; check the path")
+    frames = [files for files in _members(folder).values() if {"color", "depth"} & set(files.parts)]
+    if not frames:
+        raise PlanewiseError(
+            f"{folder}: holds no frames; name them NAME.depth.png and NAME.color.jpg"
+        )
+    return sorted(frames, key=lambda files: re.sub(r"\d+", lambda n: n[0].zfill(20), files.name))
+
+
+def single_frame(color: Path | None, depth: Path | None) -> FrameFiles:
+    """One frame from its files. A member of a frame folder brings its camera and depth along."""
+    first = color or depth
+    if first is None:
+        raise PlanewiseError("no input; give a frame folder, a colour image or --depth FILE")
+    member = _MEMBER.fullmatch(first.name)
+    if member and member["depth"] and depth is None:
+        color, depth = None, first
+    name = re.sub(r"\.(color|depth)$", "", first.stem, flags=re.IGNORECASE)
+    beside = _members(first.parent).get(name) if member and first.is_file() else None
+    parts = {part: beside.parts[part] for part in ("depth", "camera") if beside and part in beside.parts}
+    given = {part: [path] for part, path in (("color", color), ("depth", depth)) if path}
+    return FrameFiles(name, parts | given)
+
+
+def _members(folder: Path) -> dict[str, FrameFiles]:
+    found: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
+    shared = []
+    for path in sorted(folder.iterdir()):
+        if path.name.lower() == "camera.json":
+            shared.append(path)
+        elif member := _MEMBER.fullmatch(path.name):
+            found[member["name"]][str(member.lastgroup)].append(path)
+    return {name: FrameFiles(name, {"camera": shared, **parts}) for name, parts in found.items()}

@@ -1,0 +1,175 @@
+"""Seeded scenes, each with a viewpoint and a lens: rooms, corridors, halls and close-ups."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.synth import furniture as f
+from planewise.synth import props
+from planewise.synth.solids import BOX, PATCHES, PLAIN, POSTERS, Builder, Material, Vector, rotation
+
+_ALONG_WALLS = [f.cabinet] * 5 + [f.table] * 3 + [f.shelves, f.sofa] * 2
+_ALONG_WALLS += [f.bed, f.curtain, f.chair, f.cartons, f.drum, f.lamp, f.panel, f.figure, f.stairs]
+_FREE_STANDING = [f.table, f.chair, f.figure] * 4 + [f.drum, f.cartons] * 2
+_FREE_STANDING += [f.sofa, f.cabinet, f.panel]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    solids: np.ndarray  # (N,) of SOLID, in the world frame
+    camera: Camera
+    pose: np.ndarray  # (4, 4) camera to world
+    lights: np.ndarray  # (L, 4) world position and strength
+    ambient: float
+    gloom: float  # 0 to 1: how much corners and gaps are darkened
+
+
+def make_scene(seed: str, width: int, height: int) -> Scene:
+    b = Builder(seed)
+    eye, target, field_of_view = _close_up(b) if b.chance(0.22) else _room(b)
+    focal = max(width, height) / 2 / math.tan(math.radians(field_of_view) / 2)
+    stretch = b.log_uniform(0.65, 1.5) if b.chance(0.15) else 1.0
+    cx, cy = ((side - 1) / 2 + side * b.uniform(-0.03, 0.03) for side in (width, height))
+    camera = Camera(width=width, height=height, fx=focal, fy=focal * stretch, cx=cx, cy=cy)
+
+    x, y, z = np.subtract(target, eye)
+    roll = b.angle() if b.chance(0.06) else b.gauss(0, 0.05)
+    facing_y = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # camera axes of a level view along +y
+    pose = np.eye(4)
+    pose[:3, :3] = rotation(math.atan2(-x, y), math.atan2(z, math.hypot(x, y)), roll) @ facing_y
+    pose[:3, 3] = eye
+    lights = [
+        (near[0] + b.gauss(0, 0.8), near[1] + b.gauss(0, 0.8), b.uniform(1.2, 2.3), b.uniform(0.1, 0.7))
+        for near in (eye, target)
+    ]
+    return Scene(b.table(), camera, pose, np.array(lights), b.uniform(0.2, 0.7), b.random() ** 3)
+
+
+def _room(b: Builder) -> tuple[Vector, Vector, float]:
+    """Build a room and return the eye, the point it looks at, and its field of view in degrees."""
+    kind = b.choices(["room", "corridor", "hall", "yard"], [80, 7, 9, 4])[0]
+    across, along, height = b.uniform(2.5, 6), b.uniform(3, 7.5), b.uniform(2.35, 3.2)
+    if kind == "corridor":
+        across, along = b.uniform(1.4, 2.8), b.uniform(8, 22)
+    elif kind != "room":
+        across, along, height = b.uniform(7, 16), b.uniform(9, 22), b.uniform(3, 6)
+    eye = (b.uniform(-0.35, 0.35) * across, -b.uniform(0.1, 0.42) * along, b.uniform(0.9, 1.8))
+    if b.chance(0.1):
+        eye = (eye[0], eye[1], b.uniform(0.2, 0.7))  # a floor robot
+    aim = b.uniform(0, 2.5) if b.chance(0.2) else b.uniform(0.2, 1.2)
+    target = (b.uniform(-0.6, 0.6) * across, eye[1] + b.uniform(0.15, 0.7) * along, aim)
+
+    b.slab((-40, 40), (-40, 40), (-1, 0))
+    paint = b.material([PLAIN] * 6 + [POSTERS] * 3 + list(range(6)))
+    if kind != "yard":
+        _ceiling(b, across, along, height, paint)
+    crowding = b.uniform(0.3, 1) * (0.3 if kind == "corridor" else 1)
+    for side in (1, 2, 3):  # the fourth wall is behind the eye
+        yaw, (length, reach) = side * math.pi / 2, (along, across) if side % 2 else (across, along)
+        origin = (math.sin(yaw) * reach / 2, -math.cos(yaw) * reach / 2, 0.0)
+        yaw += b.gauss(0, 0.2) * b.chance(0.15)
+        b.begin(origin, yaw, paint if b.chance(0.8) else None)
+        _wall(b, length, height)
+        _line_wall(b, origin, yaw, length, crowding, eye)
+    b.begin((0, -along / 2 - 0.3, 0), 0, paint)
+    b.slab((-across, across), (-0.1, 0), (0, height))
+    _fill_floor(b, across, along, crowding, eye)
+    return eye, target, b.uniform(25, 115) if b.chance(0.3) else b.uniform(55, 78)
+
+
+def _ceiling(b: Builder, across: float, along: float, height: float, paint: Material) -> None:
+    b.begin((0, 0, height), 0, paint if b.chance(0.5) else None)
+    b.add(BOX, (0, 0, 0.5), (60, 60, 1), turn=rotation(0, 0, b.chance(0.1) * b.gauss(0, 0.2)))
+    for _ in range(b.choice([0, 0, 1, 3])):
+        b.begin((0, b.uniform(-0.2, 0.5) * along, height), 0, paint)
+        b.slab((-across, across), (0, b.uniform(0.15, 0.6)), (-b.uniform(0.1, 0.4), 1))
+    if b.chance(0.4):
+        props.clutter(b, (b.gauss(0, 0.7), b.uniform(0, 0.3) * along, height - 0.25), 0.3)
+
+
+def _wall(b: Builder, length: float, height: float) -> None:
+    """The current item as a wall along x that faces +y, with an opening, trim and pictures."""
+    origin, yaw, paint, trim = b.origin, b.yaw, b.paint, b.material([PLAIN])
+    end, top, behind = length / 2 + 1, height + 1, (-b.uniform(0.1, 0.3), 0.0)
+    left = b.uniform(-length / 2, length / 2 - 0.9)
+    right = left + b.uniform(0.7, 1.6) * b.chance(0.65)
+    sill = b.choice([0, 0, b.uniform(0.7, 1.1)])
+    for x, z in [((-end, left), (0, top)), ((right, end), (0, top))]:
+        b.slab(x, behind, z)
+    b.slab((left, right), behind, (2.05, top))
+    b.slab((left, right), behind, (-1, sill - 0.001))
+    b.begin(origin, yaw, trim)
+    if b.chance(0.5):
+        proud, skirting = b.uniform(0.012, 0.03), b.uniform(0.06, 0.15)
+        b.slab((-end, left), (0, proud), (0, skirting))
+        b.slab((right, end), (0, proud), (0, skirting))
+    if right > left and b.chance(0.6):
+        for x in (left, right):
+            b.slab((x - 0.04, x + 0.04), (-0.05, 0.035), (sill, 2.05))
+        b.slab((left - 0.04, right + 0.04), (-0.05, 0.035), (2.01, 2.09))
+    b.begin(origin, yaw)
+    recess = b.uniform(0.04, 0.1) if b.chance(0.55) else b.uniform(1, 3)  # a door or the next room
+    b.slab((left - 2 * recess, right + 2 * recess), (-recess - 0.04, -recess), (0, top))
+    for _ in range(b.randint(0, 3)):
+        b.begin(origin, yaw, b.material([PATCHES, PLAIN]))
+        x, z, wide = b.uniform(-0.5, 0.4) * length, b.uniform(1.0, 1.7), b.uniform(0.2, 1.1)
+        if b.chance(0.2):
+            b.lump((x, 0.06, z), (0.4, 0.12, 0.8))  # a coat or a towel
+        else:
+            b.slab((x, x + wide), (0, b.log_uniform(0.025, 0.15)), (z, z + b.uniform(0.2, 0.8)))
+    if b.chance(0.4):
+        b.begin(origin, yaw, paint)
+        x = b.uniform(-0.6, 0.5) * length
+        b.slab((x, x + b.uniform(0.25, 1.5)), (0, b.log_uniform(0.06, 0.7)), (0, top))
+
+
+def _line_wall(
+    b: Builder, origin: Vector, yaw: float, length: float, crowding: float, eye: Vector
+) -> None:
+    x = -length / 2
+    while x < length / 2 - 0.4:
+        width = b.uniform(0.5, 2.1)
+        b.begin(origin, yaw)
+        if b.chance(crowding) and math.dist(b.to_world((x + width / 2, 0.4, eye[2])), eye) > 1.2:
+            b.begin(b.to_world((x + width / 2, b.uniform(0.01, 0.12), 0)), yaw)
+            b.choice(_ALONG_WALLS)(b, width)
+        x += width + b.uniform(0.03, 0.3 + length / 20)
+
+
+def _fill_floor(b: Builder, across: float, along: float, crowding: float, eye: Vector) -> None:
+    taken = [(eye[0], eye[1], 0.5)]  # circles: x, y, radius
+    for _ in range(round(crowding * min(across * along * 0.5, 24))):
+        x, y = b.uniform(-0.4, 0.4) * across, b.uniform(eye[1], 0.4 * along)
+        piece, width = b.choice(_FREE_STANDING), b.uniform(0.6, 1.8)
+        radius = width / 2 if piece in (f.table, f.sofa, f.cabinet, f.panel) else 0.25
+        if all(math.hypot(x - u, y - v) > 0.8 * (radius + other) for u, v, other in taken):
+            taken.append((x, y, radius))
+            b.begin((x, y, 0), b.angle() if b.chance(0.6) else b.randrange(4) * math.pi / 2)
+            b.origin = b.to_world((0, -0.35, 0))
+            piece(b, width)
+    for _ in range(b.randint(0, 5)):
+        spot = (b.uniform(-0.45, 0.45) * across, b.uniform(eye[1] + 0.6, 0.45 * along), 0.0)
+        props.clutter(b, spot, b.log_uniform(0.1, 0.4))
+
+
+def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
+    """Build objects on a bench; returns what `_room` does."""
+    distance, field_of_view = b.log_uniform(0.3, 1.6), b.log_uniform(13, 75)
+    span = distance * math.tan(math.radians(min(field_of_view, 60)) / 2)
+    back = span * b.uniform(0.7, 3)
+    b.slab((-span * b.uniform(1, 5), span * b.uniform(1, 5)), (-span * b.uniform(1, 4), back), (-0.04, 0))
+    b.begin((0, 0, 0), 0)
+    b.slab((-20, 20), (-20, 20), (-1, -0.75))
+    b.begin((0, back + b.choice([0, 0, b.uniform(0.1, 2)]), 0), b.gauss(0, 0.1))
+    b.slab((-20, 20), (0, 0.1), (-1, 5))
+    machined = b.choice([0.15, 0.5, 1.0, 1.0])
+    for _ in range(b.randint(2, 9)):
+        spot = (b.uniform(-0.8, 0.8) * span, b.uniform(-0.7, 0.7) * span, 0.0)
+        make = props.polyhedron if b.chance(machined) else props.clutter
+        make(b, spot, span * b.uniform(0.2, 0.65))
+    bearing, elevation = b.gauss(0, 0.5), b.uniform(0.25, 1.2)
+    ground = distance * math.cos(elevation)
+    eye = (ground * math.sin(bearing), -ground * math.cos(bearing), distance * math.sin(elevation))
+    return eye, (0, 0, span * 0.2), field_of_view

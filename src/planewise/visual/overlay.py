@@ -1,0 +1,44 @@
+"""Planes drawn in colour over their frame."""
+
+import colorsys
+
+import cv2
+import numpy as np
+
+from planewise.core.frame import FrameData
+
+# Golden-ratio steps keep the hues of the first, and so the largest, planes far apart.
+_PALETTE = np.array(
+    [
+        colorsys.hsv_to_rgb((0.58 + 0.618034 * i) % 1, (0.8, 0.95, 0.6)[i % 3], (255, 255, 210, 170)[i // 5 % 4])
+        for i in range(60)
+    ],
+    np.uint8,
+)
+
+
+def plane_color(plane_id: int) -> tuple[int, int, int]:
+    red, green, blue = _PALETTE[(plane_id - 1) % len(_PALETTE)].tolist()
+    return red, green, blue
+
+
+def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
+    """(H, W, 3) RGB: planes tinted and outlined, and everything else in grey."""
+    picture = cv2.cvtColor(_backdrop(labels.shape, frame), cv2.COLOR_GRAY2RGB)
+    tint = _PALETTE[np.arange(-1, labels.max()) % len(_PALETTE)].take(labels, axis=0)
+    planar = labels > 0
+    cv2.copyTo(cv2.addWeighted(picture, 0.45, tint, 0.55, 0), planar.view(np.uint8), picture)
+    side = 2 + max(labels.shape) // 1200
+    outline = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+    picture[outline > 0] = 255
+    return picture
+
+
+def _backdrop(shape: tuple[int, ...], frame: FrameData | None) -> np.ndarray:
+    if frame is not None and frame.color is not None:
+        return cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY)
+    if frame is None or frame.depth is None or not frame.depth.any():
+        return np.zeros(shape, np.uint8)
+    near, far = np.percentile(frame.depth[frame.depth > 0], [2, 98])
+    grey = 230 - 170 * np.clip((frame.depth - near) / (far - near + 1e-6), 0, 1)
+    return (grey * (frame.depth > 0)).astype(np.uint8)
