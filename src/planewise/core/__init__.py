@@ -1,0 +1,1 @@
+"""The data types. They depend on NumPy alone."""

@@ -53,7 +53,9 @@ class FrameData:
             if getattr(self, name) is not None:
                 value = np.array(getattr(self, name), dtype=float)
                 if value.shape != shape or not np.isfinite(value).all():
-                    raise PlanewiseError(f"{name} has shape {value.shape}; give {shape}, all finite")
+                    raise PlanewiseError(
+                        f"{name} has shape {value.shape}; give {shape}, all finite"
+                    )
                 object.__setattr__(self, name, value)
 
     @property

@@ -32,5 +32,5 @@ class SegmentationData:
     camera: Camera
     model: str
     scale: Literal["measured", "estimated"] = "measured"
-    source: Source = Source()
+    source: Source = field(default_factory=Source)
     frame: FrameData | None = field(default=None, repr=False)  # None after `load`

@@ -1,0 +1,1 @@
+"""From depth and a network's maps to planes."""

@@ -1,93 +1,130 @@
 """From labels on the working grid to labels at the input's resolution."""
 
-import cv2
+from typing import NamedTuple
+
 import numpy as np
 
+from planewise.core.camera import Camera
 from planewise.geometry.fitting import predict
+from planewise.geometry.grid import Grid, rays_of
 from planewise.geometry.jit import kernel
 
 
-def fill_holes(labels: np.ndarray, open_cells: np.ndarray, largest: int) -> None:
-    """Give each patch of `open_cells`, up to `largest`, the label of the one plane around it."""
-    count, patches = cv2.connectedComponents((open_cells & (labels == 0)).view(np.uint8), connectivity=4)
-    _fill_enclosed(labels, patches, count, largest)
+class _Axis(NamedTuple):
+    """How the rows, or the columns, of the label map lie over the grid and the depth."""
+
+    starts: np.ndarray  # (cells + 1,) first pixel of each cell
+    cell: np.ndarray  # (pixels,) the cell that holds it
+    shares: np.ndarray  # (pixels, 3) weights of the cell before, its own and the one after
+    source: np.ndarray  # (pixels,) the nearest pixel of the depth
 
 
-@kernel
-def _fill_enclosed(labels: np.ndarray, patches: np.ndarray, count: int, largest: int) -> None:
-    height, width = labels.shape
-    sizes, around = np.zeros(count, np.int32), np.full(count, -1, np.int32)
-    for v in range(height):
-        for u in range(width):
-            patch = patches[v, u]
-            if patch == 0:
-                continue
-            sizes[patch] += 1
-            for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
-                if 0 <= row < height and 0 <= column < width and patches[row, column] == 0:
-                    label = labels[row, column]
-                    around[patch] = label if around[patch] < 0 or around[patch] == label else 0
-    for v in range(height):
-        for u in range(width):
-            patch = patches[v, u]
-            if patch and sizes[patch] <= largest and around[patch] > 0:
-                labels[v, u] = around[patch]
-
-
-@kernel
 def refine(
     cells: np.ndarray,
     fits: np.ndarray,
+    sides: np.ndarray,
     tolerance: np.ndarray,
-    step: int,
+    planarity: np.ndarray,
+    grid: Grid,
     depth: np.ndarray,
-    rays: np.ndarray,
+    camera: Camera,
 ) -> np.ndarray:
-    """(H, W) int32 labels for `depth`, whose `rays` are (2, H, W).
+    """(H, W) int32 labels at the size of `camera`, which may differ from that of `depth`.
 
-    A pixel near a boundary takes the plane of a neighbouring cell: the one with the most support
-    from those cells, and the least distance from the pixel's own depth.
+    A pixel near a boundary takes the label of a neighbouring cell: the one with the most support
+    from those cells and the least distance from the pixel's depth, or its side of a crease.
     """
-    rows, columns = cells.shape
-    height, width = depth.shape
-    labels = np.empty((height, width), np.int32)
-    names, support = np.empty(9, np.int32), np.empty(9)
-    slots = np.empty((3, 3), np.int32)
-    shares = np.empty((step, 3))  # quadratic B-spline weights of the three cells around a pixel
-    for i in range(step):
-        t = (i + 0.5) / step
-        shares[i, 0], shares[i, 1], shares[i, 2] = (1 - t) ** 2 / 2, 0.5 + t * (1 - t), t * t / 2
-    for row in range(rows):
-        for v in range(row * step, min((row + 1) * step, height)):
-            for i in range(step):
-                line = labels[v, i::step]
-                for column in range(len(line)):
-                    line[column] = cells[row, column]
-        for column in range(columns):
-            found = 0
-            for i in range(3):
-                for j in range(3):
-                    name = cells[min(max(row + i - 1, 0), rows - 1), min(max(column + j - 1, 0), columns - 1)]
-                    slot = 0
-                    while slot < found and names[slot] != name:
-                        slot += 1
-                    names[slot], slots[i, j], found = name, slot, max(found, slot + 1)
-            if found == 1:
+    rows, columns = (
+        _axis(*sizes, grid.step)
+        for sizes in zip(camera.shape, depth.shape, cells.shape, strict=True)
+    )
+    depth_weight = 3.0 * (grid.step > 1)  # unbinned depth has had its say on the grid
+    bordered = np.pad(cells, 1, mode="edge")
+    return _refine(
+        bordered,
+        fits,
+        sides,
+        tolerance,
+        planarity,
+        depth,
+        depth_weight,
+        rays_of(camera),
+        rows,
+        columns,
+    )
+
+
+def _axis(pixels: int, depth_pixels: int, cells: int, step: int) -> _Axis:
+    position = (np.arange(pixels) + 0.5) * (depth_pixels / pixels)
+    t, cell = np.modf(position / step)
+    shares = np.column_stack(
+        [(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t * t / 2]
+    )  # a quadratic B-spline
+    starts = np.searchsorted(cell, np.arange(cells + 1))
+    return _Axis(starts, cell.astype(np.uint32), shares, position.astype(np.uint32))
+
+
+@kernel
+def _refine(
+    bordered: np.ndarray,
+    fits: np.ndarray,
+    sides: np.ndarray,
+    tolerance: np.ndarray,
+    planarity: np.ndarray,
+    depth: np.ndarray,
+    depth_weight: float,
+    rays: tuple[np.ndarray, np.ndarray],
+    rows: _Axis,
+    columns: _Axis,
+) -> np.ndarray:
+    ray_x, ray_y = rays
+    labels: np.ndarray = np.empty(ray_x.shape, np.int32)
+    names, slots, support = np.empty(9, np.int32), np.empty(9, np.int32), np.empty(9)
+    mixed = np.empty(tolerance.shape[1], np.int32)
+    for row in range(tolerance.shape[0]):
+        own = bordered[row + 1, 1:]
+        for v in range(rows.starts[row], rows.starts[row + 1]):
+            for u in range(labels.shape[1]):
+                labels[v, u] = own[columns.cell[u]]
+        mixed[:] = 0
+        for k in range(9):
+            other = bordered[row + k // 3, k % 3 :]
+            for column in range(len(mixed)):
+                mixed[column] |= own[column] ^ other[column]
+        for column in range(len(mixed)):
+            if not mixed[column]:
                 continue
-            for v in range(row * step, min((row + 1) * step, height)):
-                for u in range(column * step, min((column + 1) * step, width)):
-                    support[:found] = 0
-                    for i in range(3):
-                        for j in range(3):
-                            support[slots[i, j]] += shares[v - row * step, i] * shares[u - column * step, j]
-                    best = -np.inf
+            found = 0
+            for k in range(9):
+                name, slot = bordered[row + k // 3, column + k % 3], 0
+                while slot < found and names[slot] != name:
+                    slot += 1
+                names[slot], slots[k], found = name, slot, max(found, slot + 1)
+            for v in range(rows.starts[row], rows.starts[row + 1]):
+                for u in range(columns.starts[column], columns.starts[column + 1]):
                     for slot in range(found):
-                        score = support[slot]
-                        if depth[v, u] > 0 and names[slot] > 0:
-                            plane = predict(fits, names[slot], rays[0, v, u], rays[1, v, u])
-                            score -= 3 * min(((1 / depth[v, u] - plane) / tolerance[row, column]) ** 2, 4.0)
-                        elif depth[v, u] > 0:
-                            score -= 0.5
+                        support[slot] = 0
+                    for k in range(9):
+                        support[slots[k]] += rows.shares[v, k // 3] * columns.shares[u, k % 3]
+                    x, y, z = ray_x[v, u], ray_y[v, u], depth[rows.source[v], columns.source[u]]
+                    best, chosen = -np.inf, 0
+                    for slot in range(found):
+                        misfit = planarity[row, column] - 0.1  # what "no plane" costs
+                        if names[slot] > 0:
+                            error = (1 / z - predict(fits, names[slot], x, y)) / tolerance[
+                                row, column
+                            ]
+                            misfit = min(error * error, 4.0)
+                        score = support[slot] - (depth_weight * misfit if z > 0 else 0.0)
                         if score > best:
-                            best, labels[v, u] = score, names[slot]
+                            best, chosen = score, names[slot]
+                    for slot in range(found):
+                        side = sides[chosen, names[slot]]
+                        if side:
+                            lead = side * (
+                                predict(fits, chosen, x, y) - predict(fits, names[slot], x, y)
+                            )
+                            if -tolerance[row, column] < lead < 0:
+                                chosen = names[slot]
+                    labels[v, u] = chosen
     return labels

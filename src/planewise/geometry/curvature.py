@@ -22,7 +22,9 @@ def bending(
     products = _paraboloid_products(labels, moments, fits, inverse, rays, noise)
     products = products + np.tril(products, -1).transpose(0, 2, 1)
     design, target = products[:, :6, :6], products[:, :6, 6]
-    terms = np.linalg.solve(design + np.eye(6) * (1e-9 * design[:, :1, :1] + 1e-12), target[..., None])[..., 0]
+    terms = np.linalg.solve(
+        design + np.eye(6) * (1e-9 * design[:, :1, :1] + 1e-12), target[..., None]
+    )[..., 0]
     explained = np.sum(terms * target, axis=1) / (products[:, 6, 6] + 1e-12)
 
     # The strongest curvature, and the region's width in its direction.
@@ -49,7 +51,10 @@ def _paraboloid_products(
     frames = np.zeros((len(fits), 9))  # centre ray, its inverse depth, and two axes in the plane
     for label in range(1, len(fits)):
         if moments[label, WEIGHT] > 0:
-            x, y = moments[label, X] / moments[label, WEIGHT], moments[label, Y] / moments[label, WEIGHT]
+            x, y = (
+                moments[label, X] / moments[label, WEIGHT],
+                moments[label, Y] / moments[label, WEIGHT],
+            )
             a, b, c = fits[label] / np.sqrt(np.sum(fits[label] ** 2))
             side = np.sqrt(a * a + c * c) + 1e-12
             axes = (c / side, 0.0, -a / side, -a * b / side, side, -b * c / side)

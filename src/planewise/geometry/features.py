@@ -28,7 +28,9 @@ def network_inputs(grid: Grid, color: np.ndarray | None) -> tuple[np.ndarray, np
         for image in (grid.inverse, valid)
     )
     bordered = cv2.copyMakeBorder(grid.inverse, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    _depth_features(bordered, total, count, grid.rays, f32(grid.camera.fx), f32(grid.camera.fy), features)
+    _depth_features(
+        bordered, total, count, grid.rays, f32(grid.camera.fx), f32(grid.camera.fy), features
+    )
     return colors, features
 
 
@@ -39,7 +41,9 @@ def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -
     if color.shape[:2] == depth_shape:  # a whole-number ratio takes OpenCV's fast path
         color = color[: whole[1] * grid.step, : whole[0] * grid.step]
     small = cv2.resize(color, whole, interpolation=cv2.INTER_AREA)
-    return cv2.copyMakeBorder(small, 0, rows - whole[1], 0, columns - whole[0], cv2.BORDER_REPLICATE)
+    return cv2.copyMakeBorder(
+        small, 0, rows - whole[1], 0, columns - whole[0], cv2.BORDER_REPLICATE
+    )
 
 
 @kernel
@@ -90,13 +94,19 @@ def _depth_features(
         for u in range(width):
             c[u] = row[u + 1] - a[u] * rays[0, v, u] - b[u] * rays[1, v, u]
         for u in range(width):
-            scale = f32(2) * valid[u] / np.sqrt(a[u] * a[u] + b[u] * b[u] + c[u] * c[u] + f32(1e-12))
+            scale = (
+                f32(2) * valid[u] / np.sqrt(a[u] * a[u] + b[u] * b[u] + c[u] * c[u] + f32(1e-12))
+            )
             a[u], b[u], c[u] = a[u] * scale, b[u] * scale, c[u] * scale - valid[u]
         # Relief is the height above the surroundings, in widths of a cell.
         for u in range(width):
             here = row[u + 1]
             across = here + here - row[u] - row[u + 2] if row[u] * row[u + 2] > 0 else f32(0)
-            down = here + here - above[u + 1] - below[u + 1] if above[u + 1] * below[u + 1] > 0 else f32(0)
+            down = (
+                here + here - above[u + 1] - below[u + 1]
+                if above[u + 1] * below[u + 1] > 0
+                else f32(0)
+            )
             fine[u] = _squash((across + down) * focal / here) if here > 0 else f32(0)
         for u in range(width):
             relief = (f32(1) - total[v, u] / (count[v, u] * row[u + 1])) * focal

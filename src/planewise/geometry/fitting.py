@@ -7,11 +7,13 @@ regions merge and give the error of any plane without a second look at the pixel
 import numpy as np
 
 from planewise.geometry.jit import kernel
+from planewise.geometry.labelmaps import run_end
 
 Fit = tuple[float, float, float]
 
 # Weighted sums of 1, x, y, w (inverse depth) and their products; then the plain count of cells.
 WEIGHT, X, Y, W, XX, XY, YY, XW, YW, WW, CELLS = range(11)
+PLANARITY = 11  # where a caller appends the sum of the network's planarity
 
 
 @kernel
@@ -25,8 +27,7 @@ def region_moments(
         u = 0
         while u < width:
             label, start = labels[v, u], u
-            while u < width and labels[v, u] == label:
-                u += 1
+            u = run_end(labels, v, start)
             if label > 0:
                 _add_run(moments[label], inverse[v], rays[0, v], rays[1, v], noise[v], start, u)
     return moments
@@ -34,7 +35,13 @@ def region_moments(
 
 @kernel
 def _add_run(
-    m: np.ndarray, ws: np.ndarray, xs: np.ndarray, ys: np.ndarray, noise: np.ndarray, start: int, end: int
+    m: np.ndarray,
+    ws: np.ndarray,
+    xs: np.ndarray,
+    ys: np.ndarray,
+    noise: np.ndarray,
+    start: int,
+    end: int,
 ) -> None:
     total = sx = sy = sw = xx = xy = yy = xw = yw = ww = cells = 0.0
     for u in range(np.uint64(start), np.uint64(end)):  # unsigned indices let the loop vectorise
@@ -82,19 +89,32 @@ def misfit(m: np.ndarray, fit: Fit) -> float:
 
 
 @kernel
+def roughness(moments: np.ndarray) -> np.ndarray:
+    """(N,) RMS distance of each region from its own plane, in units of the noise."""
+    out = np.empty(len(moments))
+    for i in range(len(moments)):
+        out[i] = np.sqrt(misfit(moments[i], solve(moments[i])))
+    return out
+
+
+@kernel
 def predict(fits: np.ndarray, label: int, x: float, y: float) -> float:
     """Inverse depth of plane `label` along the ray (x, y, 1)."""
     return fits[label, 0] * x + fits[label, 1] * y + fits[label, 2]
 
 
 @kernel
-def residuals(labels: np.ndarray, fits: np.ndarray, inverse: np.ndarray, rays: np.ndarray) -> np.ndarray:
+def residuals(
+    labels: np.ndarray, fits: np.ndarray, inverse: np.ndarray, rays: np.ndarray
+) -> np.ndarray:
     """(h, w) float32 inverse depth less that of each cell's plane; 0 where either is missing."""
     out = np.zeros(labels.shape, np.float32)
     for v in range(labels.shape[0]):
         for u in range(labels.shape[1]):
             if labels[v, u] > 0 and inverse[v, u] > 0:
-                out[v, u] = inverse[v, u] - predict(fits, labels[v, u], rays[0, v, u], rays[1, v, u])
+                out[v, u] = inverse[v, u] - predict(
+                    fits, labels[v, u], rays[0, v, u], rays[1, v, u]
+                )
     return out
 
 
@@ -102,14 +122,12 @@ def robust_fits(
     labels: np.ndarray, fits: np.ndarray, inverse: np.ndarray, rays: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
     """Improve (N, 3) fits by reweighting with Cauchy's function, so that outliers count little."""
-    for _ in range(2):
-        error = residuals(labels, fits, inverse, rays)
-        spread = np.sqrt(noise * noise + 0.18 * error * error)
-        fits = solve_all(region_moments(labels, len(fits), inverse, rays, spread))
-    return fits
+    error = residuals(labels, fits, inverse, rays)
+    spread = np.sqrt(noise * noise + np.float32(0.18) * error * error)
+    return solve_all(region_moments(labels, len(fits), inverse, rays, spread))
 
 
 def equations(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Unit normals (N, 3) that face the camera, and offsets (N,) in metres."""
-    offsets = 1 / np.linalg.norm(fits, axis=1)
+    offsets = 1 / np.maximum(np.linalg.norm(fits, axis=1), 1e-12)
     return -fits * offsets[:, None], offsets

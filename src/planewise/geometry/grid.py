@@ -14,7 +14,9 @@ from planewise.core.camera import Camera
 from planewise.geometry.jit import kernel
 
 GRID_CELLS = 320 * 240
-_SAME_SURFACE = 0.05  # pixels of one cell that differ by more than this ratio are not averaged
+_SAME_SURFACE = np.float32(
+    0.05
+)  # pixels of one cell that differ by more than this ratio are not averaged
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,11 @@ class Grid:
     camera: Camera  # of the cells
     inverse: np.ndarray  # (h, w) float32 1/metres; 0 is missing
     rays: np.ndarray  # (2, h, w) float32 x and y of each cell's ray
+
+    @property
+    def focal(self) -> float:
+        """In cells. A cell at depth z is about z / focal metres wide."""
+        return math.sqrt(self.camera.fx * self.camera.fy)
 
 
 def bin_size(shape: tuple[int, ...]) -> int:
@@ -37,41 +44,52 @@ def make_grid(depth: np.ndarray, camera: Camera, step: int | None = None) -> Gri
     rows, columns = -(-height // step), -(-width // step)
     covered = camera.resize(width, height).crop(0, 0, columns * step, rows * step)
     cells = covered.resize(columns, rows)
-    return Grid(step, cells, _bin_inverse(depth, step, rows, columns), rays_of(cells))
+    return Grid(
+        step,
+        cells,
+        _bin_inverse(depth, step, rows, columns),
+        np.stack(rays_of(cells)).copy(order="C"),
+    )
 
 
-@lru_cache(maxsize=8)
-def rays_of(camera: Camera) -> np.ndarray:
-    """(2, H, W) float32: x and y of the undistorted ray (x, y, 1) through each pixel."""
-    pixels = np.indices(camera.shape, dtype=np.float32)[::-1]
-    if camera.distortion is None:
-        return np.stack([(pixels[0] - camera.cx) / camera.fx, (pixels[1] - camera.cy) / camera.fy])
-    points = np.ascontiguousarray(pixels.reshape(2, -1).T[:, None])
-    rays = cv2.undistortPoints(points, camera.matrix, np.array(camera.distortion))
-    return np.ascontiguousarray(rays.reshape(-1, 2).T).reshape(2, *camera.shape)
+@lru_cache(maxsize=4)
+def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
+    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
+    if camera.distortion is None:  # one row and one column stand for the whole image
+        x, y = (u - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
+    else:
+        points = np.dstack(np.meshgrid(u, v)).reshape(-1, 1, 2)
+        rays = cv2.undistortPoints(points, camera.matrix, np.array(camera.distortion))
+        x, y = rays.reshape(*camera.shape, 2).transpose(2, 0, 1)
+    return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
 
 
 @kernel
 def _bin_inverse(depth: np.ndarray, step: int, rows: int, columns: int) -> np.ndarray:
-    height, width = depth.shape
-    inverse = np.zeros((rows, columns), np.float32)
-    line = np.zeros((step, columns * step), np.float32)
+    height = depth.shape[0]
+    inverse, zero = np.empty((rows, columns), np.float32), np.float32(0)
+    # One line for each position within a cell, so that every loop below vectorises.
+    lines = np.zeros((step * step, columns), np.float32)
+    reference, total, count = np.empty((3, columns), np.float32)
     for row in range(rows):
-        for i in range(step):
-            source = depth[min(row * step + i, height - 1)]
-            for u in range(width):
-                line[i, u] = np.float32(1) / source[u] if source[u] > 0 else np.float32(0)
+        for position in range(step * step):
+            source = depth[min(row * step + position // step, height - 1), position % step :: step]
+            line = lines[position]
+            for column in range(len(source)):
+                line[column] = source[column]
+            for column in range(len(source)):
+                line[column] = np.float32(1) / line[column] if line[column] > 0 else zero
+        reference[:], total[:], count[:] = zero, zero, zero
+        for position in range(step * step):  # the first measured pixel, from the centre on
+            line = lines[(position + step // 2 * (step + 1)) % (step * step)]
+            for column in range(columns):
+                reference[column] = reference[column] if reference[column] > 0 else line[column]
+        for line in lines:
+            for column in range(columns):
+                near = abs(line[column] - reference[column]) < _SAME_SURFACE * reference[column]
+                total[column] += line[column] if near else zero
+                count[column] += np.float32(near)
         for column in range(columns):
-            reference = line[step // 2, column * step + step // 2]
-            total, count = np.float32(0), 0
-            for i in range(step):
-                for u in range(column * step, (column + 1) * step):
-                    value = line[i, u]
-                    if reference == 0:
-                        reference = value
-                    if abs(value - reference) < _SAME_SURFACE * reference:
-                        total += value
-                        count += 1
-            if count:
-                inverse[row, column] = total / count
+            inverse[row, column] = total[column] / max(count[column], np.float32(1))
     return inverse

@@ -1,8 +1,20 @@
-"""Joining regions that are one surface: first those that touch, then those parted by an occluder."""
+"""Joining regions that are one surface: those that touch, then those parted by an occluder."""
 
 import numpy as np
 
-from planewise.geometry.fitting import CELLS, Fit, misfit, solve, solve_all
+from planewise.geometry.fitting import (
+    CELLS,
+    PLANARITY,
+    WEIGHT,
+    XX,
+    YY,
+    Fit,
+    W,
+    X,
+    Y,
+    misfit,
+    solve,
+)
 from planewise.geometry.jit import kernel
 from planewise.geometry.tuning import Tuning
 
@@ -11,7 +23,32 @@ _LINKS = 3
 
 
 @kernel
-def _strain(first: np.ndarray, second: np.ndarray, joint: np.ndarray) -> tuple[float, Fit]:
+def _strain_on(m: np.ndarray, fit: Fit, span: float, tuning: Tuning) -> float:
+    """The squared strain of moving one region from its own plane to `fit`."""
+    own = solve(m)
+    scatter = misfit(m, own)
+    x, y, w = m[X] / m[WEIGHT], m[Y] / m[WEIGHT], m[W] / m[WEIGHT]
+    shift = (fit[0] * x + fit[1] * y + fit[2] - w) ** 2 * m[WEIGHT] / m[CELLS]
+    tilt = misfit(m, fit) - scatter - shift
+    # A wide turn marks another face, even where the region is too small to stray far.
+    turned = min(1 - _cosine(own, fit) ** 2, tuning.turn_cap)
+    # Sensors and builders both bend large surfaces.
+    leeway = 1 + tuning.sag * span + tuning.own * scatter
+    strain = (shift + tilt * (1 + tuning.turned * turned)) / leeway
+    doubt = (m[CELLS] / m[PLANARITY]) ** tuning.doubt
+    return max(strain, 0.0) * doubt * (m[CELLS] / 300) ** tuning.size_power
+
+
+@kernel
+def _cosine(first: Fit, second: Fit) -> float:
+    (a, b, c), (d, e, f) = first, second
+    return (a * d + b * e + c * f) / np.sqrt((a * a + b * b + c * c) * (d * d + e * e + f * f))
+
+
+@kernel
+def _strain(
+    first: np.ndarray, second: np.ndarray, joint: np.ndarray, tuning: Tuning
+) -> tuple[float, Fit]:
     """How much further, in noise units, one plane leaves either region than its own plane does.
 
     Returns that plane too, and its moments in `joint`.
@@ -19,10 +56,10 @@ def _strain(first: np.ndarray, second: np.ndarray, joint: np.ndarray) -> tuple[f
     for i in range(len(joint)):
         joint[i] = first[i] + second[i]
     fit = solve(joint)
-    extra = max(
-        misfit(first, fit) - misfit(first, solve(first)), misfit(second, fit) - misfit(second, solve(second))
-    )
-    return np.sqrt(max(extra, 0.0)), fit
+    span = (joint[XX] + joint[YY] - (joint[X] ** 2 + joint[Y] ** 2) / joint[WEIGHT]) / joint[WEIGHT]
+    return np.sqrt(
+        max(_strain_on(first, fit, span, tuning), _strain_on(second, fit, span, tuning))
+    ), fit
 
 
 @kernel
@@ -52,7 +89,9 @@ def _borders(regions: np.ndarray, count: int, edges: np.ndarray) -> tuple[np.nda
 
 
 @kernel
-def merge_touching(regions: np.ndarray, moments: np.ndarray, edges: np.ndarray, tuning: Tuning) -> np.ndarray:
+def merge_touching(
+    regions: np.ndarray, moments: np.ndarray, edges: np.ndarray, tuning: Tuning
+) -> np.ndarray:
     """Merge best pair first. Updates `moments`, and returns the new label of each old one."""
     count = len(moments)
     pairs, sums = _borders(regions, count, edges)
@@ -60,8 +99,10 @@ def merge_touching(regions: np.ndarray, moments: np.ndarray, edges: np.ndarray, 
 
     def cost_of(pair: int) -> float:
         edge = sums[pair, 1] / sums[pair, 0]
-        allowed = tuning.merge_smooth + edge * (tuning.merge_edge - tuning.merge_smooth)
-        return _strain(moments[pairs[pair, 0]], moments[pairs[pair, 1]], joint)[0] / allowed
+        allowed = tuning.merge_smooth + edge**tuning.edge_curve * (
+            tuning.merge_edge - tuning.merge_smooth
+        )
+        return _strain(moments[pairs[pair, 0]], moments[pairs[pair, 1]], joint, tuning)[0] / allowed
 
     costs, slot = np.empty(len(pairs)), np.empty(count, np.int32)
     for pair in range(len(pairs)):
@@ -95,13 +136,19 @@ def _rims(regions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """An even sample of each region's outline, (count, K, 2) as row and column, and its length."""
     height, width = regions.shape
     points = np.empty((count, _RIM_POINTS, 2), np.int32)
-    kept, seen, stride = np.zeros(count, np.int32), np.zeros(count, np.int32), np.full(count, 3, np.int32)
+    kept, seen, stride = (
+        np.zeros(count, np.int32),
+        np.zeros(count, np.int32),
+        np.full(count, 3, np.int32),
+    )
     for v in range(height):
         for u in range(width):
             label = regions[v, u]
             above, below = regions[max(v - 1, 0), u], regions[min(v + 1, height - 1), u]
             left, right = regions[v, max(u - 1, 0)], regions[v, min(u + 1, width - 1)]
-            if label == 0 or (above == label and below == label and left == label and right == label):
+            if label == 0 or (
+                above == label and below == label and left == label and right == label
+            ):
                 continue
             if seen[label] % stride[label] == 0:
                 if kept[label] == _RIM_POINTS:  # full: keep every other one
@@ -140,7 +187,7 @@ def _bridged(
             v = round(small[i, 0] + (large[nearest[i], 0] - small[i, 0]) * step / steps)
             u = round(small[i, 1] + (large[nearest[i], 1] - small[i, 1]) * step / steps)
             plane = fit[0] * rays[0, v, u] + fit[1] * rays[1, v, u] + fit[2]
-            behind += 0 < inverse[v, u] < plane - 2 * tuning.reach * noise[v, u]
+            behind += 0 < inverse[v, u] < plane - tuning.behind * noise[v, u]
         if behind <= tuning.see_through * steps:
             return True
     return False
@@ -163,18 +210,14 @@ def merge_apart(
     count = len(moments)
     points, lengths = _rims(regions, count)
     owner, joint = np.arange(count).astype(np.int32), np.empty(moments.shape[1])
-    cells, normals = moments[:, CELLS].copy(), solve_all(moments)
+    cells = moments[:, CELLS].copy()
     order = np.array([label for label in np.argsort(-cells) if cells[label] > 0])
-    for label in order:
-        normals[label] /= np.sqrt(np.sum(normals[label] ** 2))
+    fits = [solve(moments[label]) for label in order]
     candidates = []
     for rank, small in enumerate(order):
-        for large in order[:rank]:
-            cosine = 0.0
-            for axis in range(3):
-                cosine += normals[small, axis] * normals[large, axis]
-            if cosine > 0.85:
-                strain = _strain(moments[small], moments[large], joint)[0]
+        for other, large in enumerate(order[:rank]):
+            if _cosine(fits[rank], fits[other]) > 0.85:
+                strain = _strain(moments[small], moments[large], joint, tuning)[0]
                 if strain < 1.5 * tuning.merge_apart:
                     # Large regions go first: small ones agree with too many planes.
                     candidates.append((rank, strain, small, large))
@@ -183,10 +226,12 @@ def merge_apart(
         gone, kept = owner[small], owner[large]
         if gone == kept:
             continue
-        strain, fit = _strain(moments[gone], moments[kept], joint)
+        strain, fit = _strain(moments[gone], moments[kept], joint, tuning)
         widest = tuning.merge_gap * np.sqrt(cells[small])
         rims = points[small, : lengths[small]], points[large, : lengths[large]]
-        if strain < tuning.merge_apart and _bridged(rims[0], rims[1], widest, fit, inverse, rays, noise, tuning):
+        if strain < tuning.merge_apart and _bridged(
+            rims[0], rims[1], widest, fit, inverse, rays, noise, tuning
+        ):
             moments[kept], moments[gone] = joint, 0
             for label in order:
                 if owner[label] == gone:

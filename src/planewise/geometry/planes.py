@@ -1,47 +1,97 @@
-"""From the network's two maps to planes: seed, merge, reject, grow, fit, refine."""
+"""From the network's two maps to planes: seed, merge, reject, fit, grow, refine."""
 
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.boundaries import fill_holes, refine
+from planewise.core.segmentation import Plane
+from planewise.geometry.boundaries import refine
+from planewise.geometry.creases import straighten
 from planewise.geometry.curvature import bending
-from planewise.geometry.fitting import CELLS, region_moments, robust_fits, solve_all, misfit
-from planewise.geometry.grid import Grid, rays_of
+from planewise.geometry.fitting import CELLS, PLANARITY, robust_fits, roughness, solve_all
+from planewise.geometry.grid import Grid
 from planewise.geometry.growth import grow
+from planewise.geometry.holes import bridge_gaps, fill_holes
+from planewise.geometry.labelmaps import keep_largest, relabel
+from planewise.geometry.measure import describe
 from planewise.geometry.merging import merge_apart, merge_touching
-from planewise.geometry.noise import estimate_noise
-from planewise.geometry.seeds import find_seeds
-from planewise.geometry.tuning import Tuning
+from planewise.geometry.seeds import MAX_SEEDS, find_seeds
+from planewise.geometry.tuning import TUNING, Tuning
+
+_MOST_SLACK = 3
 
 
-def find_planes(depth, camera, grid, planarity, edges, tuning=Tuning(), dbg=None):
-    inverse, rays = grid.inverse, grid.rays
-    valid = inverse > 0
-    seeds, count = find_seeds(valid, planarity, edges, tuning)
-    noise = estimate_noise(grid, seeds, count, tuning.least_noise)
-    moments = region_moments(seeds, count, inverse, rays, noise)
-    reach = noise * np.float32(tuning.reach)
-    tolerance = reach * (valid & (planarity > tuning.grow_planarity))
-    regions = grow(seeds, solve_all(moments), inverse, rays, tolerance, edges, tuning.grow_edge)
-    if dbg is not None: dbg.update(seeds=seeds,regions=regions,noise=noise)
+def find_planes(
+    depth: np.ndarray,
+    camera: Camera,
+    grid: Grid,
+    planarity: np.ndarray,
+    edges: np.ndarray,
+    tuning: Tuning = TUNING,
+) -> tuple[np.ndarray, list[Plane]]:
+    """Labels at the size of `camera`, and their planes, largest first.
+
+    `grid` is the binned `depth`. `planarity` and `edges` are (h, w) float32 probabilities on it.
+    """
+    inverse, rays, covered = grid.inverse, grid.rays, bridge_gaps(grid.inverse)
+    seeds, moments, noise = find_seeds(grid, covered, planarity, edges, tuning)
+    reach = np.maximum(
+        noise * np.float32(tuning.reach), inverse * np.float32(tuning.reach_cells / grid.focal)
+    )
+    tolerance = (
+        reach
+        * planarity ** np.float32(tuning.grow_curve)
+        * (covered & (planarity > tuning.grow_planarity))
+    )
+
+    def grown(seeds: np.ndarray, moments: np.ndarray, fits: np.ndarray) -> np.ndarray:
+        slack = np.clip(roughness(moments), 1, _MOST_SLACK)  # a rough surface keeps its own pixels
+        return grow(seeds, fits, slack, inverse, rays, tolerance, edges, tuning.grow_edge)
+
+    # Growth shows which seeds touch. Only the seeds are fitted: sensors smear depth at edges.
+    regions = grown(seeds, moments, solve_all(moments))
     owner = merge_touching(regions, moments, edges, tuning)
-    seeds, regions = owner[seeds], owner[regions]
-    cells = moments[:, CELLS]
-    score = np.bincount(seeds.ravel(), planarity.ravel(), count) / np.maximum(cells, 1)
-    turn, explained = bending(seeds, moments, solve_all(moments), inverse, rays, noise)
-    bad = (score < tuning.planarity) | ((turn > tuning.turn) & (explained > 0.6))
-    moments[bad] = 0
-    total = score * moments[:, CELLS]
-    owner = merge_apart(regions, moments, inverse, rays, noise, tuning)
-    score = np.bincount(owner, total, count) / np.maximum(cells, 1)
-    need = tuning.planarity + (tuning.small_planarity - tuning.planarity) * np.sqrt(tuning.plane_cells / np.maximum(cells, 1))
-    keep = (cells >= tuning.plane_cells) & (score >= need)
-    names = (np.cumsum(keep) * keep).astype(np.int32)[owner]
-    keep[0] = True
-    seeds = names[seeds]
-    fits = robust_fits(seeds, solve_all(moments[keep]), inverse, rays, noise)
-    cells = grow(seeds, fits, inverse, rays, tolerance, edges, tuning.grow_edge)
-    fill_holes(cells, ~valid, tuning.hole_cells)
-    fill_holes(cells, valid|~valid, 8)
-    labels = refine(cells, fits, reach * np.float32(grid.step**0.5), grid.step, depth, rays_of(camera))
-    return labels, fits
+    seeds, regions = relabel(seeds, owner), relabel(regions, owner)
+    moments[_curved(seeds, moments, grid, noise, tuning)] = 0
+    seeds = relabel(seeds, merge_apart(regions, moments, inverse, rays, noise, tuning))
+    seeds, moments = keep_largest(
+        seeds, moments, moments[:, CELLS] * _convincing(moments, tuning), MAX_SEEDS
+    )
+
+    fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
+    cells = grown(seeds, moments, fits)
+    fill_holes(cells, inverse, planarity, tuning)
+    sides = straighten(cells, fits, rays, (grid.camera.fx, grid.camera.fy), tuning.crease)
+    labels = refine(
+        cells,
+        fits,
+        sides,
+        reach * np.float32(tuning.pixel_reach),
+        planarity ** np.float32(tuning.rim_curve) * np.float32(tuning.rim),
+        grid,
+        depth,
+        camera,
+    )
+    return describe(labels, fits, _scores(moments), depth, camera)
+
+
+def _scores(moments: np.ndarray) -> np.ndarray:
+    return np.minimum(moments[:, PLANARITY] / np.maximum(moments[:, CELLS], 1), 1)
+
+
+def _curved(
+    seeds: np.ndarray, moments: np.ndarray, grid: Grid, noise: np.ndarray, tuning: Tuning
+) -> np.ndarray:
+    """(N,) whether the depth or the network says that a region is not flat."""
+    turn, explained = bending(seeds, moments, solve_all(moments), grid.inverse, grid.rays, noise)
+    bent = (turn > tuning.turn) & (explained > tuning.explained)
+    doubt = (1 - _scores(moments)) * np.maximum(roughness(moments), 0.5) ** tuning.rough_doubt
+    doubt *= np.exp(tuning.bent_doubt * np.minimum(turn, 1) * explained)
+    return bent | (doubt > 1 - tuning.planarity)
+
+
+def _convincing(moments: np.ndarray, tuning: Tuning) -> np.ndarray:
+    """(N,) whether a region is a plane. The smaller it is, the surer the network must be."""
+    size = moments[:, CELLS] / tuning.plane_cells
+    return (size >= 1) & (
+        1 - _scores(moments) <= (1 - tuning.small_planarity) * size**tuning.smallness
+    )

@@ -3,41 +3,82 @@
 import cv2
 import numpy as np
 
+from planewise.geometry.fitting import CELLS, WEIGHT, W, region_moments, roughness
+from planewise.geometry.grid import Grid
 from planewise.geometry.jit import kernel
+from planewise.geometry.labelmaps import keep_largest, region_means, relabel, run_end
+from planewise.geometry.noise import estimate_noise
 from planewise.geometry.tuning import Tuning
+
+MAX_SEEDS = 1000  # bounds the time of merging, which compares all pairs
+_PATCH = 28  # cells along a side
 
 
 def find_seeds(
-    valid: np.ndarray, planarity: np.ndarray, edges: np.ndarray, tuning: Tuning
-) -> tuple[np.ndarray, int]:
-    """(h, w) int32 labels, and one more than the highest.
+    grid: Grid, covered: np.ndarray, planarity: np.ndarray, edges: np.ndarray, tuning: Tuning
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Labels (h, w), their moments with the summed planarity appended, and the noise (h, w).
 
-    A strict edge threshold keeps neighbouring planes apart. Looser ones then add the narrow
+    A strict edge threshold keeps neighbouring planes apart. A looser one then adds the narrow
     faces that it left without a seed.
     """
-    usable = valid & (planarity > tuning.seed_planarity)
-    seeds, count = np.zeros(valid.shape, np.int32), 1
-    for threshold in tuning.seed_edges:
-        mask = (usable & (edges < threshold)).view(np.uint8)
-        found, parts = cv2.connectedComponents(mask, connectivity=4)
-        count = _adopt_new(seeds, count, parts, found, tuning.seed_cells)
-    return seeds, count
+    usable = covered & (planarity > tuning.seed_planarity)
+    seeds, count = np.zeros(covered.shape, np.int32), 1
+    for threshold in (tuning.seed_edge, tuning.narrow_edge):
+        count = _adopt_new(
+            seeds, count, *_components(usable & (edges < threshold)), tuning.seed_cells
+        )
+
+    # Cut along a lattice, few patches span two planes even where a seed does.
+    mask = seeds > 0
+    mask[_PATCH - 1 :: _PATCH] = mask[:, _PATCH - 1 :: _PATCH] = False
+    patches, found = _components(mask)
+    plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
+    model = estimate_noise(plain, grid.focal, tuning)
+    noise = model(grid.inverse)
+
+    moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
+    leaky = roughness(moments) > tuning.leak
+    if leaky.any():  # these ran through a gap in an edge, and are replaced by their flat patches
+        rough = roughness(plain) > tuning.leak * model(
+            plain[:, W] / np.maximum(plain[:, WEIGHT], 1)
+        )
+        seeds, patches = _without(seeds, leaky), _without(patches, rough)
+        count = _adopt_new(seeds, count, patches, found, tuning.seed_cells)
+        moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
+
+    cells = moments[:, CELLS]
+    moments = np.column_stack([moments, cells * region_means(seeds, count, planarity)])
+    return *keep_largest(seeds, moments, cells * (cells >= tuning.seed_cells), MAX_SEEDS), noise
+
+
+def _components(mask: np.ndarray) -> tuple[np.ndarray, int]:
+    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return labels, count
+
+
+def _without(labels: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+    return relabel(labels, np.arange(len(dropped), dtype=np.int32) * ~dropped)
 
 
 @kernel
 def _adopt_new(seeds: np.ndarray, count: int, parts: np.ndarray, found: int, least: int) -> int:
-    """Make a seed of each part that is large enough and holds none yet."""
-    flat_seeds, flat_parts = seeds.ravel(), parts.ravel()
-    sizes, taken = np.zeros(found, np.int32), np.zeros(found, np.bool_)
-    for i in range(len(flat_parts)):
-        if flat_seeds[i]:
-            taken[flat_parts[i]] = True
-        elif flat_parts[i]:
-            sizes[flat_parts[i]] += 1
+    """Make a seed of each part that is large enough and holds none yet. Returns the new count."""
+    sizes, taken = np.zeros(found, np.int32), np.zeros(found, np.int32)
+    for v in range(parts.shape[0]):
+        end = 0
+        while end < parts.shape[1]:
+            part, start = parts[v, end], end
+            end, held = run_end(parts, v, start), 0
+            for u in range(np.uint64(start), np.uint64(end)):
+                held |= seeds[v, u]
+            sizes[part] += end - start
+            taken[part] |= held
     names = np.zeros(found, np.int32)
     for part in range(1, found):
         if sizes[part] >= least and not taken[part]:
             names[part], count = count, count + 1
-    for i in range(len(flat_parts)):
-        flat_seeds[i] += names[flat_parts[i]]
+    for v in range(parts.shape[0]):
+        for u in range(parts.shape[1]):
+            seeds[v, u] += names[np.uint32(parts[v, u])]
     return count

@@ -7,20 +7,45 @@ from typing import NamedTuple
 
 
 class Tuning(NamedTuple):
-    seed_edges: tuple[float, float, float] = (0.08, 0.25, 0.5)  # edge probability, tried in turn
-    seed_planarity: float = 0.4
-    seed_cells: int = 6
-    least_noise: float = 2e-4  # over depth: what "flat" means for a perfect sensor
-    merge_smooth: float = 6.0  # misfit allowed where the network sees no edge between two regions
+    seed_planarity: float = 0.33
+    seed_cells: int = 4
+    leak: float = 2.7
+    sag: float = 5.0
+    own: float = 0.2
+    size_power: float = 0.0
+    behind: float = 7.5
+    reach_cells: float = 1.1
+    explained: float = 0.75
+    seed_edge: float = 0.19
+    narrow_edge: float = 0.57
+    pixel_reach: float = 9.0
+    near_noise: float = 0.5
+    rough_doubt: float = 0.5
+    bent_doubt: float = 1.5
+    rim: float = 0.27
+    rim_curve: float = 3.0
+    speck_weight: float = 4.0
+    smallness: float = 0.4
+    least_noise: float = 0.18  # what "flat" means for a perfect sensor
+    merge_smooth: float = 10.0  # misfit allowed where the network sees no edge between two regions
     merge_edge: float = 3.0  # and where it is sure of one
     merge_apart: float = 3.0  # and where they do not touch
-    merge_gap: float = 4.0  # widest gap, over the side of the smaller region
+    merge_gap: float = 1.5  # widest gap, over the side of the smaller region
     see_through: float = 0.15  # share of a gap that may lie behind the plane
-    planarity: float = 0.7  # mean probability that a plane needs
-    small_planarity: float = 0.9  # that the smallest plane needs
-    plane_cells: int = 25
-    turn: float = 0.5  # radians that a plane's normal may turn from one side to the other
+    planarity: float = 0.62  # mean probability that a plane needs
+    small_planarity: float = 0.94  # that the smallest plane needs
+    plane_cells: int = 20
+    turn: float = 0.3  # radians that a plane's normal may turn from one side to the other
     reach: float = 5.0  # how far from its plane a cell may lie
     grow_planarity: float = 0.25
-    grow_edge: float = 1.0  # weight of the network's edges against distance, when planes compete
+    grow_edge: float = 0.75  # weight of the network's edges against distance, when planes compete
     hole_cells: int = 150
+    turn_cap: float = 0.3
+    turned: float = 5.0
+    doubt: float = 1.6
+    edge_curve: float = 1.0
+    grow_curve: float = 1.0
+    crease: float = 2.2
+
+
+TUNING = Tuning()

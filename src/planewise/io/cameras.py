@@ -7,8 +7,9 @@ from typing import Any
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.io.depth import parse_unit
-from planewise.io.files import AnyPath, naming, read_json
+from planewise.io.files import AnyPath, check_version, naming, read_json
 
+FORMAT_VERSION = 1  # of a frame folder; a camera file without one is version 1
 _FIELDS = ("width", "height", "fx", "fy", "cx", "cy")
 
 
@@ -43,9 +44,11 @@ def read_calibration(camera: Camera | AnyPath) -> Calibration:
     path = Path(camera)
     if not path.is_file():
         raise PlanewiseError(
-            f"{path}: no such camera file or preset; give a JSON file or one of {', '.join(PRESETS)}"
+            f"{path}: no such camera file or preset; give a file or one of {', '.join(PRESETS)}"
         )
     fields = read_json(path, "camera JSON file")
+    if isinstance(fields, dict):
+        check_version(path, fields.get("format_version", 1), FORMAT_VERSION)
     with naming(path):
         found = camera_from_json(fields)
         if not (0.05 < found.cx / found.width < 0.95 and 0.05 < found.cy / found.height < 0.95):

@@ -41,8 +41,11 @@ def read_stored_depth(path: Path) -> np.ndarray:
             "export the depth as a 16-bit PNG or a .npy"
         )
     if stored.ndim == 3:
-        if not all(np.array_equal(stored[..., 0], other, equal_nan=True) for other in stored.T[1:3].swapaxes(1, 2)):
-            raise PlanewiseError(f"{path}: its channels differ, so it is not depth; save one channel")
+        first, *others = stored.T[:3]
+        if not all(np.array_equal(first, other, equal_nan=True) for other in others):
+            raise PlanewiseError(
+                f"{path}: its channels differ, so it is not depth; save one channel"
+            )
         stored = stored[..., 0]
     return stored
 
@@ -54,7 +57,9 @@ def to_metres(stored: np.ndarray, unit: float | None, path: Path, stated: bool) 
     """
     median = median_depth(stored)
     if unit is None and stored.dtype.kind != "f":
-        raise PlanewiseError(f"{path}: integer depth with no unit{_readings(median)}; pass --depth-unit")
+        raise PlanewiseError(
+            f"{path}: integer depth with no unit{_readings(median)}; pass --depth-unit"
+        )
     if unit is None and median is not None:
         finite = stored[np.isfinite(stored)]
         if finite.min() == 0 and finite.max() in (1, 255) and median != finite.max():

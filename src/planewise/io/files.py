@@ -19,13 +19,14 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Report a file that is absent, or that a decoder rejects with one of `faults`."""
     if not path.is_file():
         raise PlanewiseError(f"{path}: no such file; check the path of the {kind}")
+    damage: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *faults)
     try:
         yield
     except PlanewiseError:
         raise
     except PermissionError as error:
         raise PlanewiseError(f"{path}: permission denied; make the file readable") from error
-    except (OSError, ValueError, EOFError, *faults) as error:
+    except damage as error:
         reason = " ".join(str(error).split())[:120]
         raise PlanewiseError(
             f"{path}: truncated, damaged or not a {kind} ({reason}); copy or export it again"

@@ -80,7 +80,9 @@ def single_frame(color: Path | None, depth: Path | None) -> FrameFiles:
         color, depth = None, first
     name = re.sub(r"\.(color|depth)$", "", first.stem, flags=re.IGNORECASE)
     beside = _members(first.parent).get(name) if member and first.is_file() else None
-    parts = {part: beside.parts[part] for part in ("depth", "camera") if beside and part in beside.parts}
+    parts = {
+        part: beside.parts[part] for part in ("depth", "camera") if beside and part in beside.parts
+    }
     given = {part: [path] for part, path in (("color", color), ("depth", depth)) if path}
     return FrameFiles(name, parts | given)
 

@@ -56,7 +56,12 @@ class Frame(FrameData):
             files=tuple(path.resolve() for path in files),
         )
         with naming(*files):
-            return cls(color=pixels, depth=metres, camera=calibration.camera if calibration else None, source=source)
+            return cls(
+                color=pixels,
+                depth=metres,
+                camera=calibration.camera if calibration else None,
+                source=source,
+            )
 
 
 def _choose_unit(stated: str | float | None, calibration: Calibration) -> tuple[float | None, str]:
@@ -65,5 +70,7 @@ def _choose_unit(stated: str | float | None, calibration: Calibration) -> tuple[
         return known, calibration.origin if known else "float values taken as metres"
     unit = parse_unit(stated)
     if known and not math.isclose(unit, known):
-        log.warning(f"using the depth unit {unit:g} m, although {calibration.origin} says {known:g}")
+        log.warning(
+            f"using the depth unit {unit:g} m, although {calibration.origin} says {known:g}"
+        )
     return unit, "argument"

@@ -46,7 +46,9 @@ def read_color(path: Path, with_depth: bool) -> np.ndarray:
                 f"{path}: its EXIF tag turns or mirrors it, and nothing shows whether the depth "
                 "follows; save both the same way up, without the tag"
             )
-        return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))[..., :3]
+        return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))[
+            ..., :3
+        ]
 
 
 def read_labels(path: Path) -> np.ndarray:

@@ -14,7 +14,14 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Source
 from planewise.core.segmentation import Plane, SegmentationData
 from planewise.io.cameras import camera_from_json, camera_to_json
-from planewise.io.files import AnyPath, check_version, read_json, reading, write_atomically, write_json
+from planewise.io.files import (
+    AnyPath,
+    check_version,
+    read_json,
+    reading,
+    write_atomically,
+    write_json,
+)
 from planewise.io.images import encode_image, open_image, read_labels
 from planewise.visual.overlay import draw_overlay
 
@@ -69,7 +76,9 @@ class Segmentation(SegmentationData):
                 camera=camera_from_json(stored["camera"]),
                 model=stored["model"],
                 scale=stored["scale"],
-                source=Source(stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]),
+                source=Source(
+                    stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]
+                ),
             )
         areas = np.bincount(result.labels.ravel())
         counted = {int(label): areas[label] for label in np.flatnonzero(areas) if label}
@@ -82,12 +91,16 @@ class Segmentation(SegmentationData):
 
 def check_replaceable(path: AnyPath, inputs: Iterable[Path] = ()) -> None:
     """Raise unless saving a result as `path` would replace only an earlier result."""
-    labels_path, json_path, overlay_path = targets = _paths(path)
+    labels_path, json_path, _ = targets = _paths(path)
     for target in targets:
         if target.resolve() in inputs:
             raise PlanewiseError(f"{target}: is an input; choose another output folder")
     first = next((target for target in targets if target.exists()), None)
-    if first and not (first == labels_path and _is_result(first)) and not _is_remnant(first, json_path):
+    if (
+        first
+        and not (first == labels_path and _is_result(first))
+        and not _is_remnant(first, json_path)
+    ):
         raise PlanewiseError(
             f"{first}: is not an earlier planewise result, and may be ground truth; "
             "choose another output folder"
@@ -113,7 +126,9 @@ def _is_result(labels_path: Path) -> bool:
 def _paths(path: AnyPath) -> tuple[Path, Path, Path]:
     path = Path(path)
     name = re.sub(r"\.planes\.(png|json)$", "", path.name)
-    labels, data, overlay = (path.parent / f"{name}.{end}" for end in ("planes.png", "planes.json", "overlay.jpg"))
+    labels, data, overlay = (
+        path.parent / f"{name}.{end}" for end in ("planes.png", "planes.json", "overlay.jpg")
+    )
     return labels, data, overlay
 
 
@@ -123,4 +138,6 @@ def _checksum(labels: np.ndarray) -> str:
 
 def _plane_from_json(fields: dict[str, Any]) -> Plane:
     normal = np.array(fields["normal"], dtype=float).reshape(3)
-    return Plane(fields["id"], normal, fields["offset"], fields["pixels"], fields["rms"], fields["score"])
+    return Plane(
+        fields["id"], normal, fields["offset"], fields["pixels"], fields["rms"], fields["score"]
+    )

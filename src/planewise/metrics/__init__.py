@@ -1,0 +1,1 @@
+"""Measures of a result's quality."""

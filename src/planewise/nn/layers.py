@@ -12,7 +12,9 @@ def conv_norm_relu(
 
 
 def resize_like(source: Tensor, like: Tensor, align_corners: bool = False) -> Tensor:
-    return functional.interpolate(source, like.shape[-2:], mode="bilinear", align_corners=align_corners)
+    return functional.interpolate(
+        source, like.shape[-2:], mode="bilinear", align_corners=align_corners
+    )
 
 
 class Bottleneck(nn.Module):

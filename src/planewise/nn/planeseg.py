@@ -120,7 +120,9 @@ def edge_labels(labels: Tensor) -> Tensor:
 
 def edge_loss(logits: Tensor, edges: Tensor) -> Tensor:
     """Cross-entropy of (B, 2, h, w) logits in which edges and the rest weigh half each."""
-    margin = resize_like((logits[:, 1:] - logits[:, :1]).contiguous(), edges, align_corners=True)[:, 0]
+    margin = resize_like((logits[:, 1:] - logits[:, :1]).contiguous(), edges, align_corners=True)[
+        :, 0
+    ]
     target = edges.to(margin.dtype)
     weights = (target - target.mean()).abs()
     total = functional.binary_cross_entropy_with_logits(margin, target, weights, reduction="sum")

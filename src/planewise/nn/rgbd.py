@@ -41,7 +41,9 @@ class RgbdNetwork(nn.Module):
         branch = self.depth_stem(depth)
         fine = features = functional.relu(self.stem_norm(self.color_stem(color) + branch))
         pyramid = []
-        for reducer, stage, block in zip(self.reducers, self.depth_branch, self.blocks, strict=True):
+        for reducer, stage, block in zip(
+            self.reducers, self.depth_branch, self.blocks, strict=True
+        ):
             features = reducer(features)
             branch = stage(features, branch)
             features = features + block(features + branch)
@@ -56,7 +58,9 @@ class RgbdNetwork(nn.Module):
 
     def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """`batch` has `color`, `depth`, `labels` (B, H, W) and the loss `weight` of each pixel."""
-        color, depth = (batch[key].contiguous(memory_format=torch.channels_last) for key in ("color", "depth"))
+        color, depth = (
+            batch[key].contiguous(memory_format=torch.channels_last) for key in ("color", "depth")
+        )
         logits, coarse_edges = self.logits(color, depth)
         planar_logits, edge_logits = logits.contiguous().unbind(1)
         labels, weight = batch["labels"], batch["weight"]
@@ -64,7 +68,7 @@ class RgbdNetwork(nn.Module):
         entropy = functional.binary_cross_entropy_with_logits
         # Curved pixels and edges are rare, and missing them costs more than a false alarm.
         return {
-            "planarity": entropy(planar_logits, planar, weight * (2 - planar)),
+            "planarity": 2.5 * entropy(planar_logits, planar, weight * (2 - planar)),
             "edge": 2 * entropy(edge_logits, edges, weight * (1 + edges)),
             "coarse_edge": 0.2 * edge_loss(coarse_edges, edge_labels(labels)),
         }

@@ -1,0 +1,1 @@
+"""Procedural scenes, a ray caster and sensor models."""

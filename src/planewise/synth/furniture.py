@@ -1,4 +1,4 @@
-"""Furniture. Each function builds the current item, `width` wide about x = 0, from y = 0 forward."""
+"""Furniture. Each builds the current item, `width` wide about x = 0, from y = 0 forward."""
 
 import math
 
@@ -66,10 +66,22 @@ def cabinet(b: Builder, width: float) -> None:
         for row in range(rows):
             low, high = (plinth + (height - plinth) * (row + side) / rows for side in (0, 1))
             if proud:
-                b.slab((left + 0.004, right - 0.004), (0.1, depth + proud), (low + 0.004, high - 0.004))
-            b.add(BALL, ((left + right) / 2, depth + 0.025, high - 0.08), (0.1, 0.03, 0.025), paint=handle)
+                b.slab(
+                    (left + 0.004, right - 0.004), (0.1, depth + proud), (low + 0.004, high - 0.004)
+                )
+            b.add(
+                BALL,
+                ((left + right) / 2, depth + 0.025, high - 0.08),
+                (0.1, 0.03, 0.025),
+                paint=handle,
+            )
     if height < 1.1 and b.chance(0.5):
-        b.slab((-width / 2 - 0.02, width / 2 + 0.02), (0, depth + 0.04), (height, height + 0.04), b.material())
+        b.slab(
+            (-width / 2 - 0.02, width / 2 + 0.02),
+            (0, depth + 0.04),
+            (height, height + 0.04),
+            b.material(),
+        )
         height += 0.04
         if b.chance(0.5):
             b.slab((-width / 2, width / 2), (0, 0.3), (1.45, 2.2))
@@ -91,7 +103,12 @@ def shelves(b: Builder, width: float) -> None:
         for _ in range(b.randint(0, 9)):
             end = min(x + b.uniform(0.025, 0.12), width / 2)
             top = level + gap * b.uniform(0.5, 0.85)
-            b.slab((x, end), (0.03, depth * b.uniform(0.6, 0.95)), (level, top), b.material([PLAIN, PATCHES]))
+            b.slab(
+                (x, end),
+                (0.03, depth * b.uniform(0.6, 0.95)),
+                (level, top),
+                b.material([PLAIN, PATCHES]),
+            )
             x = end
     props.scatter(b, [(width, 0, depth, level) for level in levels], 2)
 
@@ -120,7 +137,12 @@ def bed(b: Builder, width: float) -> None:
     height = b.uniform(0.45, 0.65)
     b.slab((-width / 2, width / 2), (0, 0.06), (0, b.uniform(0.8, 1.3)))
     b.paint = b.material()
-    b.add(SOFT, (0, 1.05, height / 2 + 0.05), (width, 2.0, height - 0.1), rounding=b.uniform(0.04, 0.12))
+    b.add(
+        SOFT,
+        (0, 1.05, height / 2 + 0.05),
+        (width, 2.0, height - 0.1),
+        rounding=b.uniform(0.04, 0.12),
+    )
     for x in (-width / 4, width / 4):
         b.lump((x, 0.35, height + 0.07), (width * 0.42, 0.42, 0.16), rotation(0, -b.random() / 2))
     if b.chance(0.5):
@@ -150,7 +172,13 @@ def cartons(b: Builder, width: float) -> None:
     base = 0.0
     for _ in range(b.randint(1, 3)):
         x, y, z = (min(width, 0.8) * b.uniform(0.4, 1) for _ in range(3))
-        b.add(BOX, (0, 0.4, base + z / 2), (x, y, z), turn=rotation(b.gauss(0, 0.4)), paint=b.material())
+        b.add(
+            BOX,
+            (0, 0.4, base + z / 2),
+            (x, y, z),
+            turn=rotation(b.gauss(0, 0.4)),
+            paint=b.material(),
+        )
         base += z
 
 

@@ -38,7 +38,9 @@ def _side(face: int) -> Vector:
 
 
 @kernel
-def _hit_cut_box(solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int) -> Hit:
+def _hit_cut_box(
+    solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int
+) -> Hit:
     normal = _side(face)
     for cut in range(MAX_CUTS):
         x, y, z = solid.cuts[cut, 0], solid.cuts[cut, 1], solid.cuts[cut, 2]
@@ -54,7 +56,9 @@ def _hit_cut_box(solid: Any, start: Vector, ray: Vector, enter: float, leave: fl
 
 
 @kernel
-def _hit_quadric(solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int) -> Hit:
+def _hit_quadric(
+    solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int
+) -> Hit:
     """An ellipsoid or a capped cone: x² + y² = p + 2qz + rz² in the unit box."""
     hx, hy, hz = solid.half[0], solid.half[1], solid.half[2]
     middle, slope = (1 + solid.taper) / 2, (solid.taper - 1) / 2
@@ -83,7 +87,9 @@ def _soft_distance(solid: Any, point: Vector) -> float:
     distance += min(max(u, v, w), 0.0) - solid.rounding
     if solid.bump > 0:
         a, b, c = x * solid.wave[0], y * solid.wave[1], z * solid.wave[2]
-        folds = math.sin(a + 0.6 * b + 1.3 * math.sin(c + 0.4 * a)) + math.sin(b - 0.45 * a + 0.8 * c + solid.item)
+        folds = math.sin(a + 0.6 * b + 1.3 * math.sin(c + 0.4 * a)) + math.sin(
+            b - 0.45 * a + 0.8 * c + solid.item
+        )
         distance += solid.bump * folds / 2
     return distance
 
@@ -96,7 +102,9 @@ def _hit_soft(solid: Any, start: Vector, ray: Vector, enter: float, leave: float
             corners += abs(entry[axis]) > solid.half[axis] - solid.rounding
         if corners <= 1:
             return enter, face, _side(face)
-    steepest = 1 + solid.bump * max(solid.wave[0], solid.wave[1]) * 0.7 + abs(solid.bend) / solid.half[0]
+    steepest = (
+        1 + solid.bump * max(solid.wave[0], solid.wave[1]) * 0.7 + abs(solid.bend) / solid.half[0]
+    )
     pace = 1 / (steepest * math.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2))
     t = enter
     for _ in range(60):
@@ -134,7 +142,12 @@ def _hit(solid: Any, start: Vector, ray: Vector, nearest: float) -> Hit:
 
 @kernel
 def trace_pixel(
-    solids: np.ndarray, candidates: np.ndarray, lights: np.ndarray, ambient: float, x: float, y: float
+    solids: np.ndarray,
+    candidates: np.ndarray,
+    lights: np.ndarray,
+    ambient: float,
+    x: float,
+    y: float,
 ) -> tuple[float, int, int, float, Vector]:
     """Follow the ray (x, y, 1): depth, solid (-1 for none), face, cosine of incidence, colour."""
     depth, found, face = _FAR, -1, CURVED
@@ -145,11 +158,21 @@ def trace_pixel(
         ray = _turn_in(solid, x, y, 1.0)
         t, hit_face, hit_normal = _hit(solid, start, ray, depth)
         if t < depth:
-            depth, found, face, normal, point = t, index, hit_face, hit_normal, _along(start, ray, t)
+            depth, found, face, normal, point = (
+                t,
+                index,
+                hit_face,
+                hit_normal,
+                _along(start, ray, t),
+            )
     if found < 0:
         return 0.0, -1, CURVED, 0.0, (0.9, 0.95, 1.0)
     a = solids[found].axes
-    u, v, w = _along((0.0, 0.0, 0.0), normal, 1 / math.sqrt(normal[0] ** 2 + normal[1] ** 2 + normal[2] ** 2 + 1e-30))
+    u, v, w = _along(
+        (0.0, 0.0, 0.0),
+        normal,
+        1 / math.sqrt(normal[0] ** 2 + normal[1] ** 2 + normal[2] ** 2 + 1e-30),
+    )
     normal = (
         a[0, 0] * u + a[0, 1] * v + a[0, 2] * w,
         a[1, 0] * u + a[1, 1] * v + a[1, 2] * w,
@@ -162,7 +185,7 @@ def trace_pixel(
 
 @kernel
 def _reaches(solid: Any, x: float, y: float, z: float) -> bool:
-    """Whether the solid's box reaches the side that (x, y, z) points to, of a plane through the eye."""
+    """Whether the solid's box reaches into the half of space that (x, y, z) points to."""
     u, v, w = _turn_in(solid, x, y, z)
     extent = abs(u) * solid.half[0] + abs(v) * solid.half[1] + abs(w) * solid.half[2]
     return x * solid.centre[0] + y * solid.centre[1] + z * solid.centre[2] + extent >= 0
@@ -172,18 +195,27 @@ def _reaches(solid: Any, x: float, y: float, z: float) -> bool:
 def cast(
     solids: np.ndarray, lights: np.ndarray, ambient: float, ray_x: np.ndarray, ray_y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`trace_pixel` for rays (W,) by (H,), as five images. All positions are in the camera frame."""
+    """`trace_pixel` for rays (W,) by (H,), as five images. Positions are in the camera frame."""
     shape = (len(ray_y), len(ray_x))
     depth, facing = np.empty(shape, np.float32), np.empty(shape, np.float32)
     solid, face = np.empty(shape, np.int32), np.empty(shape, np.int32)
     color = np.empty((*shape, 3), np.float32)
     for top in range(0, shape[0], _TILE):
         ys = ray_y[top : top + _TILE]
-        in_rows = [i for i, s in enumerate(solids) if _reaches(s, 0.0, 1.0, -ys[0]) and _reaches(s, 0.0, -1.0, ys[-1])]
+        in_rows = [
+            i
+            for i, s in enumerate(solids)
+            if _reaches(s, 0.0, 1.0, -ys[0]) and _reaches(s, 0.0, -1.0, ys[-1])
+        ]
         for left in range(0, shape[1], _TILE):
             xs = ray_x[left : left + _TILE]
             in_tile = np.array(
-                [i for i in in_rows if _reaches(solids[i], 1.0, 0.0, -xs[0]) and _reaches(solids[i], -1.0, 0.0, xs[-1])]
+                [
+                    i
+                    for i in in_rows
+                    if _reaches(solids[i], 1.0, 0.0, -xs[0])
+                    and _reaches(solids[i], -1.0, 0.0, xs[-1])
+                ]
             )
             for v in range(top, top + len(ys)):
                 for u in range(left, left + len(xs)):

@@ -41,7 +41,12 @@ def make_scene(seed: str, width: int, height: int) -> Scene:
     pose[:3, :3] = rotation(math.atan2(-x, y), math.atan2(z, math.hypot(x, y)), roll) @ facing_y
     pose[:3, 3] = eye
     lights = [
-        (near[0] + b.gauss(0, 0.8), near[1] + b.gauss(0, 0.8), b.uniform(1.2, 2.3), b.uniform(0.1, 0.7))
+        (
+            near[0] + b.gauss(0, 0.8),
+            near[1] + b.gauss(0, 0.8),
+            b.uniform(1.2, 2.3),
+            b.uniform(0.1, 0.7),
+        )
         for near in (eye, target)
     ]
     return Scene(b.table(), camera, pose, np.array(lights), b.uniform(0.2, 0.7), b.random() ** 3)
@@ -96,8 +101,8 @@ def _wall(b: Builder, length: float, height: float) -> None:
     left = b.uniform(-length / 2, length / 2 - 0.9)
     right = left + b.uniform(0.7, 1.6) * b.chance(0.65)
     sill = b.choice([0, 0, b.uniform(0.7, 1.1)])
-    for x, z in [((-end, left), (0, top)), ((right, end), (0, top))]:
-        b.slab(x, behind, z)
+    b.slab((-end, left), behind, (0, top))
+    b.slab((right, end), behind, (0, top))
     b.slab((left, right), behind, (2.05, top))
     b.slab((left, right), behind, (-1, sill - 0.001))
     b.begin(origin, yaw, trim)
@@ -159,7 +164,11 @@ def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
     distance, field_of_view = b.log_uniform(0.3, 1.6), b.log_uniform(13, 75)
     span = distance * math.tan(math.radians(min(field_of_view, 60)) / 2)
     back = span * b.uniform(0.7, 3)
-    b.slab((-span * b.uniform(1, 5), span * b.uniform(1, 5)), (-span * b.uniform(1, 4), back), (-0.04, 0))
+    b.slab(
+        (-span * b.uniform(1, 5), span * b.uniform(1, 5)),
+        (-span * b.uniform(1, 4), back),
+        (-0.04, 0),
+    )
     b.begin((0, 0, 0), 0)
     b.slab((-20, 20), (-20, 20), (-1, -0.75))
     b.begin((0, back + b.choice([0, 0, b.uniform(0.1, 2)]), 0), b.gauss(0, 0.1))

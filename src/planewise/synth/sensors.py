@@ -31,11 +31,45 @@ class Sensor:
 
 
 SENSORS = {
-    "structured-light": Sensor(0.36, (8e-4, 3.5e-3), 1, (0.6, 1.8), 3, jitter=1.1, blur=(0, 1.1), shadow=0.04, ripple=0.05, filled=0.45),
-    "stereo": Sensor(0.18, (7e-4, 6e-3), 1, (1.2, 5), 0.7, jitter=1.5, blur=(0.4, 1.8), shadow=0.05, ripple=0.5, filled=0.25),
-    "time-of-flight": Sensor(0.16, (4e-4, 5e-3), 0.3, (0.4, 2), jitter=0.5, blur=(0, 0.9), shadow=0.02, mesh=0.4, filled=0.1),
+    "structured-light": Sensor(
+        0.36,
+        (8e-4, 3.5e-3),
+        1,
+        (0.6, 1.8),
+        3,
+        jitter=1.1,
+        blur=(0, 1.1),
+        shadow=0.04,
+        ripple=0.05,
+        filled=0.45,
+    ),
+    "stereo": Sensor(
+        0.18,
+        (7e-4, 6e-3),
+        1,
+        (1.2, 5),
+        0.7,
+        jitter=1.5,
+        blur=(0.4, 1.8),
+        shadow=0.05,
+        ripple=0.5,
+        filled=0.25,
+    ),
+    "time-of-flight": Sensor(
+        0.16,
+        (4e-4, 5e-3),
+        0.3,
+        (0.4, 2),
+        jitter=0.5,
+        blur=(0, 0.9),
+        shadow=0.02,
+        mesh=0.4,
+        filled=0.1,
+    ),
     "phone-lidar": Sensor(0.07, (4e-4, 2e-3), 0.3, (3, 9), jitter=0.8, blur=(0.9, 2.8), holes=0),
-    "scanner": Sensor(0.15, (6e-5, 7e-4), 0, (0.4, 1.3), 3.5, (2e-5, 4e-4), 0.6, shadow=0.3, holes=0.5),
+    "scanner": Sensor(
+        0.15, (6e-5, 7e-4), 0, (0.4, 1.3), 3.5, (2e-5, 4e-4), 0.6, shadow=0.3, holes=0.5
+    ),
     "perfect": Sensor(0.08, (0, 0), 0, (1, 1), warp=(0, 0), holes=0),
 }
 
@@ -44,7 +78,9 @@ def choose_sensor(rng: np.random.Generator) -> str:
     return str(rng.choice(list(SENSORS), p=[sensor.share for sensor in SENSORS.values()]))
 
 
-def sense_depth(view: View, sensor: Sensor, rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
+def sense_depth(
+    view: View, sensor: Sensor, rng: np.random.Generator, zoom: float = 1.0
+) -> np.ndarray:
     """(H, W) float32 metres. `zoom` is the whole image's size over 320×240."""
     seen = view.depth > 0
     if sensor.noise[1] == 0 or not seen.any():
@@ -56,23 +92,38 @@ def sense_depth(view: View, sensor: Sensor, rng: np.random.Generator, zoom: floa
 
     blurred = _blur(inverse, rng.uniform(*sensor.blur) * zoom)
     smears = sensor.holes == 0 or rng.random() < 0.25  # leaves pixels flying between surfaces
-    inverse = blurred if smears else np.where(abs(blurred - inverse) < 0.01 * inverse, blurred, inverse)
+    inverse = (
+        blurred if smears else np.where(abs(blurred - inverse) < 0.01 * inverse, blurred, inverse)
+    )
     jitter, grain = sensor.jitter * rng.uniform(0.2, 1) * zoom, rng.uniform(1, 3) * zoom
     rows, columns = np.indices(shape, dtype=np.float32)
-    shifted = (columns + jitter * _field(shape, grain, rng), rows + jitter * _field(shape, grain, rng))
+    shifted = (
+        columns + jitter * _field(shape, grain, rng),
+        rows + jitter * _field(shape, grain, rng),
+    )
     moved = cv2.remap(inverse, *shifted, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
     # Only outlines wobble: a slanted surface keeps its own depth.
     inverse = np.where(abs(moved - inverse) > 0.025 * inverse, moved, inverse)
-    missing = cv2.remap(missing.view(np.uint8), *shifted, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE) > 0
+    missing = (
+        cv2.remap(
+            missing.view(np.uint8), *shifted, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+        )
+        > 0
+    )
 
     level = _log_uniform(sensor.noise, rng)
     error = level * _error_pattern(view, inverse, level, sensor, rng, zoom)
     error += _log_uniform(sensor.warp, rng) * _field(shape, rng.uniform(40, 130) * zoom, rng)
     # Nobody points a short-range camera at a far wall, so the whole frame's error is bounded.
     reach = max(1.0, 0.2 / typical) ** sensor.growth
-    inverse = inverse * (1 + error * (0.5 / inverse) ** sensor.growth / reach)
+    steady = rng.uniform(0, 1.2)  # metres: close up, error stops shrinking with range
+    inverse = inverse * (
+        1 + error * ((1 / inverse + steady) / (2 + steady)) ** sensor.growth / reach
+    )
     if sensor.steps:
-        step = level * sensor.steps * rng.uniform(0.1, 1) * (0.5 if sensor.growth else typical) / reach
+        step = (
+            level * sensor.steps * rng.uniform(0.1, 1) * (0.5 if sensor.growth else typical) / reach
+        )
         inverse = np.round(inverse / step) * step
     missing |= inverse < 1 / 40
     inverse = np.where(missing, 0, inverse).astype(np.float32)
@@ -106,21 +157,32 @@ def sense_color(color: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) 
 
 
 def _error_pattern(
-    view: View, inverse: np.ndarray, level: float, sensor: Sensor, rng: np.random.Generator, zoom: float
+    view: View,
+    inverse: np.ndarray,
+    level: float,
+    sensor: Sensor,
+    rng: np.random.Generator,
+    zoom: float,
 ) -> np.ndarray:
     """(H, W) error of about unit size."""
     shape, grain = inverse.shape, _log_uniform(sensor.grain, rng) * zoom
-    error = _field(shape, grain, rng) + rng.uniform(0, 0.8) * _field(shape, grain * rng.uniform(2, 6), rng)
+    error = _field(shape, grain, rng) + rng.uniform(0, 0.8) * _field(
+        shape, grain * rng.uniform(2, 6), rng
+    )
     if sensor.steps and rng.random() < 0.5:  # column bands of the correlator
         error += rng.uniform(0, 1) * _field((1, shape[1]), grain * rng.uniform(0.7, 2), rng)
     if rng.random() < sensor.ripple:  # sub-pixel matching favours whole disparities
         period = 0.5 * level * rng.uniform(12, 40)
-        error += rng.uniform(0.5, 2.5) * np.sin(inverse * np.float32(2 * np.pi / period) + 0.3 * error)
+        error += rng.uniform(0.5, 2.5) * np.sin(
+            inverse * np.float32(2 * np.pi / period) + 0.3 * error
+        )
     if rng.random() < sensor.ripple:  # streaks of the projected pattern
         streaks = _field((shape[0] // 2, shape[1] // 8), grain / 2, rng)
         turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1) * [[1 / 8], [1 / 2]]
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        streaks = cv2.warpAffine(streaks, turn, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT)
+        streaks = cv2.warpAffine(
+            streaks, turn, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT
+        )
         error += rng.uniform(0.5, 1.5) * streaks
     if rng.random() < 0.35:  # print and texture bias a reading
         grey = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
@@ -135,7 +197,12 @@ def _error_pattern(
 
 
 def _holes(
-    view: View, inverse: np.ndarray, typical: float, sensor: Sensor, rng: np.random.Generator, zoom: float
+    view: View,
+    inverse: np.ndarray,
+    typical: float,
+    sensor: Sensor,
+    rng: np.random.Generator,
+    zoom: float,
 ) -> np.ndarray:
     shape = inverse.shape
     missing = np.zeros(shape, bool)
@@ -143,7 +210,9 @@ def _holes(
         return missing
     baseline = rng.uniform(0.15, 1) * min(sensor.shadow / typical, 0.3)
     side = np.s_[:, :: rng.choice([-1, 1])]
-    missing[side] = _shadowed(np.ascontiguousarray(inverse[side]) * np.float32(baseline * view.camera.fx))
+    missing[side] = _shadowed(
+        np.ascontiguousarray(inverse[side]) * np.float32(baseline * view.camera.fx)
+    )
     ragged = _field(shape, rng.uniform(1, 5) * zoom, rng)
     if rng.random() < 0.7 * sensor.holes:
         missing |= view.facing < rng.uniform(0.03, 0.22) * (1 + 0.4 * ragged)
@@ -162,7 +231,9 @@ def _holes(
     if rng.random() < sensor.mesh:
         period, gap = rng.uniform(2.2, 7), rng.uniform(0.08, 0.3)
         for lines in np.indices(shape):
-            missing |= ((lines + 6 * _field(shape, 40 * zoom, rng)) / period + inverse * 5) % 1 < gap
+            missing |= (
+                (lines + 6 * _field(shape, 40 * zoom, rng)) / period + inverse * 5
+            ) % 1 < gap
     return missing
 
 

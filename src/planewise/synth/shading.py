@@ -26,11 +26,19 @@ def _waves(x: float, y: float, z: float) -> float:
 def _pattern(solid: Any, point: Vector) -> float:
     """How much of the solid's second colour shows at a point in its own frame."""
     shift = solid.item * 0.618 + 0.123
-    x, y, z = (point[0] * solid.repeat + shift, point[1] * solid.repeat + shift, point[2] * solid.repeat + shift)
+    x, y, z = (
+        point[0] * solid.repeat + shift,
+        point[1] * solid.repeat + shift,
+        point[2] * solid.repeat + shift,
+    )
     if solid.pattern == STRIPES:
         return 1.0 * ((x if solid.item % 2 else z + y) % 1 < 0.3)
     if solid.pattern == TILES:
-        return 1.0 if min(x / 2 % 1, y / 2 % 1, z / 2 % 1) < 0.06 else 0.3 * _cell_noise(x / 2, y / 2, z / 2)
+        return (
+            1.0
+            if min(x / 2 % 1, y / 2 % 1, z / 2 % 1) < 0.06
+            else 0.3 * _cell_noise(x / 2, y / 2, z / 2)
+        )
     if solid.pattern == BLOTCHES:
         return min(max(0.5 + 2 * _waves(4 * x, 4 * y, 4 * z), 0.0), 1.0)
     if solid.pattern == GRAIN:
@@ -53,7 +61,9 @@ def shade(
         distance = math.sqrt(x * x + y * y + z * z) + 1e-6
         lit = max(normal[0] * x + normal[1] * y + normal[2] * z, 0.0) / distance
         if i == 0:  # a mask in front of one light stands in for cast shadows
-            lit *= min(max(2 + 6 * _waves(5 * x / distance, 5 * y / distance, 5 * z / distance), 0.2), 1.0)
+            lit *= min(
+                max(2 + 6 * _waves(5 * x / distance, 5 * y / distance, 5 * z / distance), 0.2), 1.0
+            )
         light += lights[i, 3] * lit * 1.6 / (1 + 0.2 * distance)
     mix, colors = min(_pattern(solid, own_point), 1.0), solid.colors
     return (

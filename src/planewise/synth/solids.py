@@ -119,7 +119,14 @@ class Builder(random.Random):
         """Add a solid to the current item. `size` leaves out the room that folds and bends take."""
         axes = self._axes if turn is None else self._axes @ turn
         half = (size[0] / 2 + bump, size[1] / 2 + bump + abs(bend) / 2, size[2] / 2 + bump)
-        form = ([*cuts, *_NO_CUTS][:MAX_CUTS], taper, min(rounding, min(size) / 2), bump, wave, bend)
+        form = (
+            [*cuts, *_NO_CUTS][:MAX_CUTS],
+            taper,
+            min(rounding, min(size) / 2),
+            bump,
+            wave,
+            bend,
+        )
         place = (self.to_world(centre), axes, half)
         self._rows.append((shape, self._item, *place, *form, *(paint or self.paint)))
 

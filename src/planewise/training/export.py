@@ -5,6 +5,7 @@ import io
 import warnings
 from typing import Any
 
+import onnx  # noqa: F401  (the exporter needs it; better to miss it before training than after)
 import torch
 
 from planewise.io.checkpoints import Checkpoint
@@ -35,5 +36,7 @@ def to_checkpoint(network: Any, recipe: str, history: list[dict[str, Any]]) -> C
 
 def to_network(checkpoint: Checkpoint) -> Any:
     network = find_recipe(checkpoint.recipe).network(**checkpoint.settings)
-    network.load_state_dict({name: torch.tensor(value) for name, value in checkpoint.weights.items()})
+    network.load_state_dict(
+        {name: torch.tensor(value) for name, value in checkpoint.weights.items()}
+    )
     return network

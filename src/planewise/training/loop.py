@@ -1,14 +1,15 @@
 """The one training loop. Its length and its learning rate follow the clock, not a step count."""
 
-import io
 import logging
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
+import cv2
 import lightning
 import numpy as np
 import torch
@@ -17,8 +18,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from planewise.core.errors import PlanewiseError
 from planewise.io.checkpoints import Checkpoint
-from planewise.io.files import AnyPath, write_atomically
-from planewise.runtime.models import find_checkpoint
+from planewise.io.files import AnyPath, reading, write_atomically
+from planewise.runtime.models import SHIPPED, find_checkpoint
 from planewise.training.export import to_checkpoint, to_network
 from planewise.training.optimizer import Muon
 from planewise.training.recipes import find_recipe
@@ -59,16 +60,18 @@ def train(
     given = {
         "recipe": recipe,
         "data": None if data is None else str(Path(data).resolve()),
-        "start": start if start is None or not Path(start).exists() else str(Path(start).resolve()),
+        "start": start if start is None or start in SHIPPED else str(Path(start).resolve()),
         "minutes": minutes,
         "rate": rate,
         "seed": seed,
     }
     settings = _resumed(folder, given) if resume else _fresh(folder, given)
     state = folder / "last.ckpt"
+    if state.exists():
+        with reading(state, "training state", UnpicklingError, RuntimeError):
+            torch.load(state, "cpu", weights_only=True)
 
     torch.manual_seed(settings.seed)
-    torch.set_flush_denormal(True)  # decayed weights and tiny gradients otherwise slow a CPU down
     if settings.start is None or state.exists():
         network = plan.network(**settings.network)
     else:
@@ -119,6 +122,8 @@ class _Stream(IterableDataset[Sample]):
 
     def __iter__(self) -> Iterator[Sample]:
         settings, worker = self.settings, get_worker_info()
+        if worker:
+            cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
         # Each worker, each resume and each later stage draws samples of its own.
         key = [settings.seed, len(settings.history), self.step, worker.id if worker else 0]
         data = None if settings.data is None else Path(settings.data)
@@ -144,6 +149,10 @@ class _Task(lightning.LightningModule):
     def on_train_start(self) -> None:
         self.began = time.monotonic() - self.seconds
         self.reported = self.saved = self.seconds
+        torch.set_flush_denormal(True)  # tiny weights and gradients otherwise slow a CPU down
+
+    def on_train_end(self) -> None:
+        torch.set_flush_denormal(False)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
         left = 1 - self.seconds / (60 * self.settings.minutes)
@@ -159,7 +168,9 @@ class _Task(lightning.LightningModule):
         losses = self.network.losses(batch)
         total = torch.stack(list(losses.values())).sum()
         if not total.isfinite():
-            raise PlanewiseError(f"{self.folder}: the loss is not finite; train with a lower --rate")
+            raise PlanewiseError(
+                f"{self.folder}: the loss is not finite; train with a lower --rate"
+            )
         self.unreported.append({name: loss.item() for name, loss in losses.items()})
         return total
 
@@ -167,7 +178,9 @@ class _Task(lightning.LightningModule):
         self.seconds = time.monotonic() - self.began
         finished = self.seconds >= 60 * self.settings.minutes
         saving = finished or self.seconds - self.saved >= _SAVE_SECONDS
-        if saving or self.seconds - self.reported >= min(_REPORT_SECONDS, 3 * self.settings.minutes):
+        if saving or self.seconds - self.reported >= min(
+            _REPORT_SECONDS, 3 * self.settings.minutes
+        ):
             self._report()
         if saving:
             self._save()

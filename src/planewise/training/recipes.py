@@ -29,7 +29,7 @@ RECIPES = {
         RgbdNetwork,
         rgbd_samples,
         inputs={"color": 3, "depth": DEPTH_CHANNELS},
-        batch_size=8,
+        batch_size=5,
         rate=3e-3,
         weight_decay=0.05,
         minutes=120,

@@ -2,12 +2,13 @@
 
 import csv
 import io
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from planewise.io.files import check_version, read_json, reading, write_atomically
+from matplotlib.figure import Figure
+
+from planewise.io.files import check_version, read_json, reading, write_atomically, write_json
 
 FORMAT_VERSION = 1
 
@@ -24,8 +25,7 @@ class RunSettings:
     history: list[dict[str, Any]]  # of the model that the run began from
 
     def save(self, folder: Path) -> None:
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=2)
-        write_atomically(folder / "run.json", text.encode())
+        write_json(folder / "run.json", {"format_version": FORMAT_VERSION, **asdict(self)})
 
     @classmethod
     def load(cls, folder: Path) -> "RunSettings":
@@ -38,8 +38,6 @@ class RunSettings:
 
 def save_curves(folder: Path, rows: list[dict[str, float]]) -> None:
     """Write `losses.csv` and `losses.png`. Each row has `step`, `minutes` and every loss."""
-    from matplotlib.figure import Figure
-
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]))
     writer.writeheader()

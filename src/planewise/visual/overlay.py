@@ -10,7 +10,9 @@ from planewise.core.frame import FrameData
 # Golden-ratio steps keep the hues of the first, and so the largest, planes far apart.
 _PALETTE = np.array(
     [
-        colorsys.hsv_to_rgb((0.58 + 0.618034 * i) % 1, (0.8, 0.95, 0.6)[i % 3], (255, 255, 210, 170)[i // 5 % 4])
+        colorsys.hsv_to_rgb(
+            (0.58 + 0.618034 * i) % 1, (0.8, 0.95, 0.6)[i % 3], (255, 255, 210, 170)[i // 5 % 4]
+        )
         for i in range(60)
     ],
     np.uint8,
@@ -29,7 +31,9 @@ def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
     planar = labels > 0
     cv2.copyTo(cv2.addWeighted(picture, 0.45, tint, 0.55, 0), planar.view(np.uint8), picture)
     side = 2 + max(labels.shape) // 1200
-    outline = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+    outline = cv2.morphologyEx(
+        labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)
+    )
     picture[outline > 0] = 255
     return picture
 

@@ -1,0 +1,87 @@
+"""Accuracy on labelled real frames, raw sensor frames and rendered scenes."""
+
+import argparse
+from collections.abc import Iterable
+
+import numpy as np
+from real_frames import data_folder, raw_frames
+
+import planewise as pw
+from planewise.geometry.grid import rays_of
+from planewise.io.folders import list_frames
+from planewise.metrics.partition import overlap_table, variation_of_information
+from planewise.synth.frames import render_frame
+
+
+def mean_voi(segmenter: pw.Segmenter, name: str) -> float:
+    labelled = (files.read_labelled() for files in list_frames(data_folder(name)))
+    scores = [variation_of_information(truth, segmenter(frame).labels) for frame, truth in labelled]
+    return float(np.mean(scores))
+
+
+def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.ndarray:
+    """For each frame, the share of labelled depth within 2 cm + 1% of its plane, and of all
+    depth that is labelled."""
+    shares = []
+    for frame in frames:
+        result, depth = segmenter(frame), frame.depth
+        points = np.dstack([*rays_of(frame.camera), np.ones_like(depth)]) * depth[..., None]
+        close = 0
+        for plane in result.planes:
+            own = points[(result.labels == plane.id) & (depth > 0)]
+            close += np.sum(abs(plane.signed_distance(own)) <= 0.02 + 0.01 * own[:, 2])
+        labelled = np.count_nonzero(result.labels[depth > 0])
+        shares.append((close / max(labelled, 1), labelled / np.count_nonzero(depth)))
+    return np.array(shares)
+
+
+def rendered_scores(segmenter: pw.Segmenter, seed: int, count: int) -> dict[str, float]:
+    """Scores over pixels that have depth. A large plane that is not found has infinite error."""
+    curved, errors, vois = np.zeros(2), [], []
+    for index in range(count):
+        frame, truth = render_frame(seed, index)
+        result, measured = segmenter(frame), frame.depth > 0
+        table = overlap_table(truth.labels[measured], result.labels[measured])
+        curved += table[0, 1:].sum(), table[0].sum()
+        vois.append(variation_of_information(truth.labels[measured] + 1, result.labels[measured]))
+        for label in np.flatnonzero(table[1:].sum(axis=1) > 0.01 * measured.size) + 1:
+            match = table[label].argmax()
+            if match == 0:
+                errors.append((np.inf, np.inf))
+                continue
+            true, found = truth.planes[label - 1], result.planes[match - 1]
+            angle = np.degrees(np.arccos(min(true.normal @ found.normal, 1)))
+            errors.append((angle, 1000 * abs(true.offset - found.offset)))
+    degrees, millimetres = np.median(errors, axis=0)
+    return {
+        "curved pixels labelled, %": 100 * curved[0] / curved[1],
+        "planes over 1% found, %": 100 * np.isfinite(errors).mean(),
+        "median normal error, degrees": degrees,
+        "median offset error, mm": millimetres,
+        "VOI over all pixels": np.mean(vois),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", help="a checkpoint, in place of the shipped model")
+    parser.add_argument("--seed", type=int, default=2027, help="of the rendered scenes")
+    parser.add_argument("--scenes", type=int, default=300)
+    parser.add_argument("--rendered-only", action="store_true", help="needs no real frames")
+    options = parser.parse_args()
+    segmenter = pw.Segmenter(options.model)
+    if not options.rendered_only:
+        for name in ("nyu-planes", "abw", "icl"):
+            print(f"{name}: VOI {mean_voi(segmenter, name):.3f}")
+        for name in ("sensors", "tum"):
+            close, labelled = on_plane_shares(segmenter, raw_frames(name)).T
+            print(
+                f"{name}: {close.mean():.1%} of labelled pixels on their plane "
+                f"(worst frame {close.min():.1%}); {labelled.mean():.1%} of depth labelled"
+            )
+    for name, score in rendered_scores(segmenter, options.seed, options.scenes).items():
+        print(f"rendered: {name}: {score:.2f}")
+
+
+if __name__ == "__main__":
+    main()

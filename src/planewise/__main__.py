@@ -1,0 +1,3 @@
+from planewise.cli.main import main
+
+main()
