@@ -7,6 +7,7 @@ from scenes import CAMERA, ball, rays
 import planewise as pw
 from planewise.io.folders import list_frames
 from planewise.synth.frames import render_frame, write_labelled
+from planewise.synth.raycast import BEVEL
 from planewise.synth.render import render
 from planewise.synth.scenes import Scene
 from planewise.synth.sensors import SENSORS
@@ -26,7 +27,10 @@ def test_labelled_pixels_lie_on_their_plane(index):
     assert truth.planes
     for plane in truth.planes:
         assert plane.offset > 0
-        assert abs(plane.signed_distance(points[truth.labels == plane.id])).max() < 1e-4
+        distances = plane.signed_distance(points[truth.labels == plane.id])
+        assert distances.min() > -BEVEL - 1e-3 and distances.max() < 1e-3
+    largest = truth.planes[0]
+    assert np.median(abs(largest.signed_distance(points[truth.labels == largest.id]))) < 1e-5
 
 
 @pytest.mark.parametrize("shape", [BALL, SOFT])

@@ -40,7 +40,7 @@ class Camera:
         for name in ("width", "height", "fx", "fy", "cx", "cy"):
             value = getattr(self, name)
             if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-                raise PlanewiseError(f"camera {name} is {value!r}; give a finite number")
+                raise PlanewiseError(f"camera {name} is {value!r}; give a finite number, unquoted")
             if name not in ("cx", "cy") and value <= 0:
                 raise PlanewiseError(f"camera {name} is {value}; give a positive number of pixels")
             kind = int if name in ("width", "height") else float

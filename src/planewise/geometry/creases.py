@@ -4,6 +4,7 @@ import numpy as np
 
 from planewise.geometry.fitting import predict
 from planewise.geometry.jit import kernel
+from planewise.geometry.tuning import Tuning
 
 _LEAST_LENGTH = 5  # cells
 
@@ -24,12 +25,17 @@ def _offset(
 
 @kernel
 def straighten(
-    cells: np.ndarray, fits: np.ndarray, rays: np.ndarray, focal: tuple[float, float], reach: float
+    cells: np.ndarray,
+    fits: np.ndarray,
+    rays: np.ndarray,
+    focal: tuple[float, float],
+    noise: np.ndarray,
+    tuning: Tuning,
 ) -> np.ndarray:
-    """Move each boundary that lies within `reach` cells of its planes' intersection onto it.
+    """Move each boundary that lies near its planes' intersection onto it. Alters `cells`.
 
-    Alters `cells`. Returns (N, N) int8 sides: [a, b] is 1 if a crease has plane a wherever a is
-    the nearer of the two, -1 if wherever it is the farther, and 0 if they share no crease.
+    Returns (N, N) int8 sides: [a, b] is 1 if a crease has plane a wherever a is the nearer of the
+    two, -1 if wherever it is the farther, and 0 if they share no crease.
     """
     height, width = cells.shape
     votes = np.zeros((len(fits), len(fits)), np.float32)
@@ -38,14 +44,22 @@ def straighten(
         for u in range(width):
             for row, column in ((min(v + 1, height - 1), u), (v, min(u + 1, width - 1))):
                 a, b = cells[v, u], cells[row, column]
-                if a != b and a > 0 and b > 0:
-                    here = _offset(fits, a, b, rays[0, v, u], rays[1, v, u], focal)
-                    there = _offset(fits, a, b, rays[0, row, column], rays[1, row, column], focal)
-                    if abs(here + there) < 2 * reach:
-                        votes[a, b] += here - there
-                        votes[b, a] += here - there
-                        border.append((v, u, row, column))
-                        border.append((row, column, v, u))
+                if a == b or a == 0 or b == 0:
+                    continue
+                x, y = rays[0, v, u], rays[1, v, u]
+                here = _offset(fits, a, b, x, y, focal)
+                there = _offset(fits, a, b, rays[0, row, column], rays[1, row, column], focal)
+                away = abs(here + there) / 2
+                # Noise lets a boundary wander further, while the two planes lie within it.
+                blurred = (
+                    abs(predict(fits, a, x, y) - predict(fits, b, x, y))
+                    < tuning.crease_noise * noise[v, u]
+                )
+                if away < (tuning.crease_far if blurred else tuning.crease):
+                    votes[a, b] += here - there
+                    votes[b, a] += here - there
+                    border.append((v, u, row, column))
+                    border.append((row, column, v, u))
     sides = np.zeros(votes.shape, np.int8)
     for a in range(len(fits)):
         for b in range(len(fits)):

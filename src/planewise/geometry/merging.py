@@ -125,9 +125,9 @@ def merge_touching(
             else:
                 sums[slot[other]] += sums[pair]
                 costs[pair] = np.inf
-        for pair in slot:
-            if pair >= 0:
-                costs[pair] = cost_of(pair)
+        for changed in slot:
+            if changed >= 0:
+                costs[changed] = cost_of(changed)
     return owner
 
 

@@ -37,6 +37,7 @@ def find_planes(
     reach = np.maximum(
         noise * np.float32(tuning.reach), inverse * np.float32(tuning.reach_cells / grid.focal)
     )
+    reach = np.minimum(reach, np.maximum(inverse * np.float32(tuning.reach_cap), noise))
     tolerance = (
         reach
         * planarity ** np.float32(tuning.grow_curve)
@@ -60,7 +61,7 @@ def find_planes(
     fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
     cells = grown(seeds, moments, fits)
     fill_holes(cells, inverse, planarity, tuning)
-    sides = straighten(cells, fits, rays, (grid.camera.fx, grid.camera.fy), tuning.crease)
+    sides = straighten(cells, fits, rays, (grid.camera.fx, grid.camera.fy), noise, tuning)
     labels = refine(
         cells,
         fits,

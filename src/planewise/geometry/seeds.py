@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from planewise.geometry.fitting import CELLS, WEIGHT, W, region_moments, roughness
+from planewise.geometry.fitting import CELLS, region_moments, roughness
 from planewise.geometry.grid import Grid
 from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import keep_largest, region_means, relabel, run_end
-from planewise.geometry.noise import estimate_noise
+from planewise.geometry.noise import estimate_noise, local_grain
 from planewise.geometry.tuning import Tuning
 
 MAX_SEEDS = 1000  # bounds the time of merging, which compares all pairs
@@ -35,13 +35,14 @@ def find_seeds(
     patches, found = _components(mask)
     plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
     model = estimate_noise(plain, grid.focal, tuning)
-    noise = model(grid.inverse)
+    grain = local_grain(grid.inverse, usable & (edges < tuning.narrow_edge))
+    noise = model(grid.inverse, grain * np.float32(tuning.grain))
 
     moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
     leaky = roughness(moments) > tuning.leak
     if leaky.any():  # these ran through a gap in an edge, and are replaced by their flat patches
-        rough = roughness(plain) > tuning.leak * model(
-            plain[:, W] / np.maximum(plain[:, WEIGHT], 1)
+        rough = (
+            roughness(region_moments(patches, found, grid.inverse, grid.rays, noise)) > tuning.leak
         )
         seeds, patches = _without(seeds, leaky), _without(patches, rough)
         count = _adopt_new(seeds, count, patches, found, tuning.seed_cells)

@@ -37,7 +37,13 @@ def read_json(path: Path, kind: str) -> Any:
     with reading(path, kind, RecursionError):
         if path.stat().st_size > MAX_JSON_BYTES:
             raise PlanewiseError(f"{path}: over 16 MB, too large for a {kind}; check the path")
-        return json.loads(path.read_bytes())
+        try:
+            return json.loads(path.read_bytes())
+        except json.JSONDecodeError as error:
+            raise PlanewiseError(
+                f"{path}: truncated or not valid JSON at line {error.lineno}; "
+                "write plain JSON, without comments or trailing commas"
+            ) from error
 
 
 def write_atomically(path: Path, content: bytes) -> None:

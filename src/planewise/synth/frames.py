@@ -15,7 +15,8 @@ from planewise.io.images import encode_image
 from planewise.io.results import Segmentation
 from planewise.synth.render import render
 from planewise.synth.scenes import make_scene
-from planewise.synth.sensors import SENSORS, choose_sensor, sense_color, sense_depth
+from planewise.synth.sensing import sense_color, sense_depth
+from planewise.synth.sensors import SENSORS, choose_sensor
 
 _MIN_SIDE = 16
 _DEPTH_UNITS = (1e-4, 2e-4, 5e-4, 1e-3)

@@ -20,14 +20,17 @@ def table(b: Builder, width: float) -> None:
         b.add(CONE, (0, depth / 2, height - thick / 2), (width * 1.1, depth * 1.2, thick))
         b.add(CONE, (0, depth / 2, height / 2 - thick), (0.3, 0.3, height), taper=0.3)
     else:
-        b.slab((-width / 2, width / 2), (0, depth), (height - thick, height))
+        slats, gap = (b.randint(5, 12), b.uniform(0.01, 0.03)) if b.chance(0.12) else (1, 0)
+        for slat in range(slats):
+            span = (depth * slat / slats, depth * (slat + 1) / slats - gap)
+            b.slab((-width / 2, width / 2), span, (height - thick, height))
         _legs(b, width, depth, height - thick)
         if b.chance(0.35):
             b.slab((width / 2 - 0.42, width / 2 - 0.02), (0.02, depth - 0.03), (0, height - thick))
     stand = b.to_world((b.uniform(-0.3, 0.3) * width, 0.2, height)), b.yaw + b.gauss(0, 0.3)
     props.scatter(b, [(width, 0, depth, height)], 10)
-    if b.chance(0.4):
-        b.begin(*stand)
+    if b.chance(0.5):
+        b.begin(*stand, bevel=0.016)
         screen = (b.uniform(0.35, 0.7), 0.04, b.uniform(0.28, 0.4))
         b.add(BOX, (0, 0, 0.32), screen, turn=rotation(0, b.uniform(0, 0.2)))
         b.add(CONE, (0, -0.05, 0.1), (0.16, 0.1, 0.2), taper=0.3)

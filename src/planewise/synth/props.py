@@ -9,7 +9,7 @@ from planewise.synth.solids import BALL, BOX, CONE, SOFT, Builder, Vector, rotat
 
 def clutter(b: Builder, at: Vector, size: float) -> None:
     """One household object about `size` metres across, standing at `at`."""
-    b.begin(at, b.angle())
+    b.begin(at, b.angle(), bevel=min(0.06 * size, 0.012))
     x, y, z = (size * b.uniform(0.5, 1.3) for _ in range(3))
     kind = b.choice(
         ["box", "box", "book", "book", "can", "bowl", "bottle", "ball", "bag", "bag", "heap", "pot"]

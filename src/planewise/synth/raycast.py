@@ -10,6 +10,7 @@ from planewise.synth.shading import shade
 from planewise.synth.solids import BALL, BOX, CONE, MAX_CUTS, Vector
 
 CURVED = -1  # in place of a face number
+BEVEL = 0.004  # metres: the start of a rounded edge counts as its face
 _FAR = 1e9
 _TILE = 16
 
@@ -95,8 +96,23 @@ def _soft_distance(solid: Any, point: Vector) -> float:
 
 
 @kernel
+def _face_beside(solid: Any, eye: Vector, point: Vector) -> int:
+    """The face that a point on a rounded edge belongs to: one in view, and within `BEVEL` of it."""
+    face, nearest = CURVED, BEVEL
+    x, y, z = solid.half[0], solid.half[1], solid.half[2]
+    if 2 * solid.rounding > x + y + z - max(x, y, z) - 1e-9:
+        return CURVED  # a ball or a rod has no flat side
+    for axis in range(3):
+        below = solid.half[axis] - abs(point[axis])
+        if below < nearest and eye[axis] * math.copysign(1, point[axis]) > solid.half[axis]:
+            face, nearest = 2 * axis + (point[axis] > 0), below
+    return face
+
+
+@kernel
 def _hit_soft(solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int) -> Hit:
-    if solid.bump == 0 and solid.bend == 0:
+    flat_sided = solid.bump == 0 and solid.bend == 0
+    if flat_sided:
         entry, corners = _along(start, ray, enter), 0
         for axis in range(3):
             corners += abs(entry[axis]) > solid.half[axis] - solid.rounding
@@ -111,11 +127,13 @@ def _hit_soft(solid: Any, start: Vector, ray: Vector, enter: float, leave: float
         x, y, z = _along(start, ray, t)
         distance = _soft_distance(solid, (x, y, z))
         if distance < 1e-4 * t:
-            return t + distance * pace, CURVED, (
+            normal = (
                 _soft_distance(solid, (x + 1e-4, y, z)) - distance,
                 _soft_distance(solid, (x, y + 1e-4, z)) - distance,
                 _soft_distance(solid, (x, y, z + 1e-4)) - distance,
-            )  # fmt: skip
+            )
+            face = _face_beside(solid, start, (x, y, z)) if flat_sided else CURVED
+            return t + distance * pace, face, normal
         t += distance * pace
         if t > leave:
             break

@@ -51,6 +51,7 @@ def render(scene: Scene) -> View:
     window = camera.width // 40 * 2 + 1
     sunken = np.clip((cv2.blur(inverse, (window, window)) / inverse - 1) * 12, -0.05, 0.35)
     radiance *= (1 - scene.gloom * sunken)[..., None]
+    radiance /= max(1, float(radiance[::4, ::4].mean()) / 0.48)  # automatic exposure
     color = cv2.convertScaleAbs(cv2.pow(radiance, 0.75), alpha=255)
 
     labels, planes = _label_faces(solids, np.where(face == CURVED, 0, 1 + solid * FACES + face))

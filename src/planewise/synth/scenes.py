@@ -10,6 +10,7 @@ from planewise.synth import furniture as f
 from planewise.synth import props
 from planewise.synth.solids import BOX, PATCHES, PLAIN, POSTERS, Builder, Material, Vector, rotation
 
+_BEVEL = 0.014  # metres; with only sharp boxes, a network learns that a soft edge means "curved"
 _ALONG_WALLS = [f.cabinet] * 5 + [f.table] * 3 + [f.shelves, f.sofa] * 2
 _ALONG_WALLS += [f.bed, f.curtain, f.chair, f.cartons, f.drum, f.lamp, f.panel, f.figure, f.stairs]
 _FREE_STANDING = [f.table, f.chair, f.figure] * 4 + [f.drum, f.cartons] * 2
@@ -81,6 +82,13 @@ def _room(b: Builder) -> tuple[Vector, Vector, float]:
     b.begin((0, -along / 2 - 0.3, 0), 0, paint)
     b.slab((-across, across), (-0.1, 0), (0, height))
     _fill_floor(b, across, along, crowding, eye)
+    if b.chance(0.12):  # a desk right before the eye
+        eye, target = (
+            (eye[0], eye[1], b.uniform(1.1, 1.5)),
+            (eye[0] + b.gauss(0, 0.2), eye[1] + 0.8, 0.8),
+        )
+        b.begin((eye[0], eye[1] + b.uniform(1.0, 1.4), 0), math.pi + b.gauss(0, 0.4), bevel=_BEVEL)
+        f.table(b, b.uniform(1, 1.8))
     return eye, target, b.uniform(25, 115) if b.chance(0.3) else b.uniform(55, 78)
 
 
@@ -118,7 +126,7 @@ def _wall(b: Builder, length: float, height: float) -> None:
     recess = b.uniform(0.04, 0.1) if b.chance(0.55) else b.uniform(1, 3)  # a door or the next room
     b.slab((left - 2 * recess, right + 2 * recess), (-recess - 0.04, -recess), (0, top))
     for _ in range(b.randint(0, 3)):
-        b.begin(origin, yaw, b.material([PATCHES, PLAIN]))
+        b.begin(origin, yaw, b.material([PATCHES, PLAIN]), _BEVEL)
         x, z, wide = b.uniform(-0.5, 0.4) * length, b.uniform(1.0, 1.7), b.uniform(0.2, 1.1)
         if b.chance(0.2):
             b.lump((x, 0.06, z), (0.4, 0.12, 0.8))  # a coat or a towel
@@ -138,7 +146,7 @@ def _line_wall(
         width = b.uniform(0.5, 2.1)
         b.begin(origin, yaw)
         if b.chance(crowding) and math.dist(b.to_world((x + width / 2, 0.4, eye[2])), eye) > 1.2:
-            b.begin(b.to_world((x + width / 2, b.uniform(0.01, 0.12), 0)), yaw)
+            b.begin(b.to_world((x + width / 2, b.uniform(0.01, 0.12), 0)), yaw, bevel=_BEVEL)
             b.choice(_ALONG_WALLS)(b, width)
         x += width + b.uniform(0.03, 0.3 + length / 20)
 
@@ -151,7 +159,11 @@ def _fill_floor(b: Builder, across: float, along: float, crowding: float, eye: V
         radius = width / 2 if piece in (f.table, f.sofa, f.cabinet, f.panel) else 0.25
         if all(math.hypot(x - u, y - v) > 0.8 * (radius + other) for u, v, other in taken):
             taken.append((x, y, radius))
-            b.begin((x, y, 0), b.angle() if b.chance(0.6) else b.randrange(4) * math.pi / 2)
+            b.begin(
+                (x, y, 0),
+                b.angle() if b.chance(0.6) else b.randrange(4) * math.pi / 2,
+                bevel=_BEVEL,
+            )
             b.origin = b.to_world((0, -0.35, 0))
             piece(b, width)
     for _ in range(b.randint(0, 5)):

@@ -77,8 +77,14 @@ class Builder(random.Random):
     def angle(self) -> float:
         return self.uniform(-math.pi, math.pi)
 
-    def begin(self, origin: Vector, yaw: float, paint: Material | None = None) -> None:
-        """Start an item. Its solids are placed relative to `origin`, turned by `yaw`."""
+    def begin(
+        self, origin: Vector, yaw: float, paint: Material | None = None, bevel: float = 0
+    ) -> None:
+        """Start an item. Its solids are placed relative to `origin`, turned by `yaw`.
+
+        Most items with a `bevel` get the edges of their boxes rounded by up to that radius.
+        """
+        self._bevel = bevel * self.uniform(0.3, 1) * self.chance(0.7)
         self._item += 1
         self.origin, self.yaw, self._axes = origin, yaw, rotation(yaw)
         self.paint = paint or self.material()
@@ -117,6 +123,8 @@ class Builder(random.Random):
         bend: float = 0.0,
     ) -> None:
         """Add a solid to the current item. `size` leaves out the room that folds and bends take."""
+        if shape == BOX and self._bevel and not cuts:
+            shape, rounding = SOFT, min(self._bevel, 0.4 * min(size))
         axes = self._axes if turn is None else self._axes @ turn
         half = (size[0] / 2 + bump, size[1] / 2 + bump + abs(bend) / 2, size[2] / 2 + bump)
         form = (

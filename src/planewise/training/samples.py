@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count, cycle, islice
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -15,9 +15,10 @@ from planewise.core.errors import PlanewiseError
 from planewise.geometry.features import color_on_grid, network_inputs
 from planewise.geometry.grid import make_grid
 from planewise.io.folders import FrameFiles, list_frames
-from planewise.synth.render import render
+from planewise.synth.render import View, render
 from planewise.synth.scenes import make_scene
-from planewise.synth.sensors import SENSORS, choose_sensor, sense_color, sense_depth
+from planewise.synth.sensing import sense_color, sense_depth
+from planewise.synth.sensors import SENSORS, choose_sensor
 
 Sample = dict[str, np.ndarray]
 Item = TypeVar("Item")
@@ -58,10 +59,18 @@ def rgbd_samples(data: Path | None, rng: np.random.Generator) -> Iterator[Sample
         yield {name: _padded(image) for name, image in sample.items()}
 
 
+def _rendered_views(rng: np.random.Generator) -> Iterator[View]:
+    while True:
+        # The prefix keeps these scenes apart from all that `planewise synth` can write.
+        scene = make_scene(f"train/{rng.integers(2**62)}", 320, 240)
+        view = render(scene)
+        # Curtains are rare, and their folds resemble a sensor's ripples, so they are shown more.
+        curtains = (scene.solids["bump"] > 0) & (scene.solids["wave"][:, 1] == 0)
+        yield from [view] * (5 if curtains[view.solids].mean() > 0.025 else 1)
+
+
 def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
-    # The prefix keeps these scenes apart from all that `planewise synth` can write.
-    views = (render(make_scene(f"train/{rng.integers(2**62)}", 320, 240)) for _ in count())
-    for view in _pooled(views, rng):
+    for view in _pooled(_rendered_views(rng), rng):
         crop = view.crop(*_busy_corner(view.labels, rng), CROP_WIDTH, CROP_HEIGHT)
         depth = sense_depth(crop, SENSORS[choose_sensor(rng)], rng)
         yield _Labelled(crop.color, depth, crop.labels, crop.camera)

@@ -1,0 +1,150 @@
+"""What a depth camera and a colour camera make of a perfect view."""
+
+import cv2
+import numpy as np
+
+from planewise.synth.dropouts import find_holes, inpaint
+from planewise.synth.fields import blur, jumps, log_uniform, noise_field
+from planewise.synth.render import View
+from planewise.synth.sensors import Sensor
+
+_RANGE = 40  # metres
+
+
+def sense_depth(
+    view: View, sensor: Sensor, rng: np.random.Generator, zoom: float = 1.0
+) -> np.ndarray:
+    """(H, W) float32 metres. `zoom` is the whole image's size over 320×240."""
+    seen = view.depth > 0
+    if sensor.noise[1] == 0 or not seen.any():
+        return view.depth.copy()
+    inverse = 1 / np.where(seen, view.depth, 100)
+    typical = float(np.median(inverse[::4, ::4]))
+    missing = ~seen | find_holes(view, inverse, typical, sensor, rng, zoom)
+    inverse, missing = _spoil_outlines(inverse, missing, sensor, rng, zoom)
+    inverse = _add_error(view, inverse, typical, sensor, rng, zoom)
+    inverse = np.where(missing | (inverse < 1 / _RANGE), 0, inverse).astype(np.float32)
+
+    filled = rng.random() < sensor.filled
+    if filled:
+        inverse = inpaint(inverse)
+    depth = np.divide(1, inverse, out=np.zeros_like(inverse), where=inverse > 0)
+    unit = rng.choice([1e-3, 1e-4]) if typical < 1.5 else 1e-4
+    if filled and rng.random() < 0.5:  # passed through 8 bits
+        unit = rng.uniform(0.002, 0.006) / typical
+    depth = (np.round(depth / unit) * unit).astype(np.float32)
+    if zoom <= 1 and rng.random() < 0.6:  # as if binned from a finer image
+        smooth = cv2.GaussianBlur(depth, (3, 3), rng.uniform(0.4, 0.7))
+        depth = np.where(abs(smooth - depth) < 0.008 * depth, smooth, depth)
+    return depth
+
+
+def _spoil_outlines(
+    inverse: np.ndarray, missing: np.ndarray, sensor: Sensor, rng: np.random.Generator, zoom: float
+) -> tuple[np.ndarray, np.ndarray]:
+    if sensor.growth == 1 and rng.random() < 0.3:  # a matching window fattens the foreground
+        inverse = np.where(jumps(inverse), cv2.dilate(inverse, np.ones((3, 3), np.uint8)), inverse)
+    blurred = blur(inverse, rng.uniform(*sensor.blur) * zoom)
+    smears = sensor.holes == 0 or rng.random() < 0.25  # leaves pixels flying between surfaces
+    inverse = np.where(smears | (abs(blurred - inverse) < 0.01 * inverse), blurred, inverse)
+
+    jitter, grain = sensor.jitter * rng.uniform(0.2, 1) * zoom, rng.uniform(1, 3) * zoom
+    rows, columns = np.indices(inverse.shape, dtype=np.float32)
+    u, v = (axis + jitter * noise_field(inverse.shape, grain, rng) for axis in (columns, rows))
+    moved, lost = (
+        cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        for image in (inverse, missing.view(np.uint8))
+    )
+    # Only outlines wobble: a slanted surface keeps its own depth.
+    return np.where(abs(moved - inverse) > 0.025 * inverse, moved, inverse), lost > 0
+
+
+def _add_error(
+    view: View,
+    inverse: np.ndarray,
+    typical: float,
+    sensor: Sensor,
+    rng: np.random.Generator,
+    zoom: float,
+) -> np.ndarray:
+    """Add noise, warp and disparity steps. `typical` is the median inverse depth."""
+    level, shape = log_uniform(sensor.noise, rng), inverse.shape
+    error = level * _error_pattern(view, inverse, level, sensor, rng, zoom)
+    error += log_uniform(sensor.warp, rng) * noise_field(shape, rng.uniform(40, 130) * zoom, rng)
+    # Nobody points a short-range camera at a far wall, so the whole frame's error is bounded.
+    reach = max(1.0, 0.2 / typical) ** sensor.growth
+    steady = rng.uniform(0, 1.2)  # metres: close up, error stops shrinking with range
+    with_range = ((1 / inverse + steady) / (2 + steady)) ** sensor.growth
+    inverse = inverse * (1 + error * with_range / reach)
+    if not sensor.steps:
+        return inverse
+    step = level * sensor.steps * rng.uniform(0.1, 1) * (0.5 if sensor.growth else typical) / reach
+    return np.round(inverse / step) * step
+
+
+def _error_pattern(
+    view: View,
+    inverse: np.ndarray,
+    level: float,
+    sensor: Sensor,
+    rng: np.random.Generator,
+    zoom: float,
+) -> np.ndarray:
+    """(H, W) error of about unit size."""
+    shape, grain = inverse.shape, log_uniform(sensor.grain, rng) * zoom
+    error = noise_field(shape, grain, rng)
+    error += rng.uniform(0, 0.8) * noise_field(shape, grain * rng.uniform(2, 6), rng)
+    if rng.random() < 0.5:  # real surfaces, and a sensor's fixed pattern, undulate
+        error += rng.uniform(0.2, 1.1) * noise_field(shape, rng.uniform(10, 40) * zoom, rng)
+    if sensor.growth == 1 and rng.random() < 0.4:  # matching is worst beside an outline
+        error *= 1 + rng.uniform(1, 4) * blur(jumps(inverse).astype(np.float32), 2 * zoom)
+    if sensor.steps and rng.random() < 0.5:  # column bands of the correlator
+        error += rng.uniform(0, 1) * noise_field((1, shape[1]), grain * rng.uniform(0.7, 2), rng)
+    if rng.random() < sensor.ripple:  # sub-pixel matching favours whole disparities
+        period = 0.5 * level * rng.uniform(12, 40)
+        error += rng.uniform(0.5, 2.5) * np.sin(
+            inverse * np.float32(2 * np.pi / period) + 0.3 * error
+        )
+    if rng.random() < sensor.ripple:  # streaks of the projected pattern
+        streaks = noise_field((shape[0] // 2, shape[1] // 8), grain / 2, rng)
+        turn = cv2.getRotationMatrix2D((0, 0), rng.uniform(0, 180), 1) * [[1 / 8], [1 / 2]]
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        streaks = cv2.warpAffine(
+            streaks, turn, shape[::-1], flags=flags, borderMode=cv2.BORDER_REFLECT
+        )
+        error += rng.uniform(0.5, 1.5) * streaks
+    if rng.random() < 0.45:  # print and texture bias a reading
+        grey = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
+        error += rng.uniform(-2, 2) * np.clip(
+            (grey - cv2.blur(grey, (int(rng.uniform(5, 40) * zoom),) * 2)) / 20, -1, 1
+        )
+    if sensor.mesh or rng.random() < 0.3:  # dark and oblique surfaces return less light
+        gains = np.exp(rng.normal(0, 0.55, view.solids.max() + 2)).astype(np.float32)
+        error *= gains[view.solids] * 0.7 / np.sqrt(np.maximum(view.facing, 0.15))
+    if sensor.mesh and rng.random() < 0.4:  # a black carpet, a far corner of the image
+        dim = (rng.random(view.solids.max() + 2) < 0.25)[view.solids]
+        gain = rng.uniform(2, 7) * np.exp(0.4 * noise_field(shape, 60 * zoom, rng))
+        error += dim * gain * noise_field(shape, grain / 2, rng)
+    if sensor.holes and rng.random() < 0.25:  # false matches, mostly on oblique surfaces
+        wrong = noise_field(shape, 1.5 * zoom, rng) > 2 + 3 * view.facing
+        error += wrong * rng.uniform(5, 25) * noise_field(shape, 2 * zoom, rng)
+    return error
+
+
+def sense_color(color: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) -> np.ndarray:
+    """Misregister, blur, expose and add noise to an (H, W, 3) uint8 image."""
+    height, width = color.shape[:2]
+    shift = np.column_stack([np.eye(2), rng.normal(0, rng.choice([0.3, 0.8, 2]) * zoom, 2)])
+    image = cv2.warpAffine(color, shift, (width, height), borderMode=cv2.BORDER_REPLICATE)
+    image = blur(image, log_uniform((0.35, 1.3), rng) * zoom).astype(np.float32)
+    if rng.random() < 0.15:
+        image = cv2.blur(image, (int(rng.integers(1, 4) * zoom) * 2 + 1, 1))
+    if rng.random() < 0.7:  # sheen and uneven light shade flat things too
+        sheen = np.exp(
+            rng.uniform(0.05, 0.3) * noise_field((height, width), rng.uniform(20, 80) * zoom, rng)
+        )
+        image = (image + 30) * sheen[..., None] - 30
+    exposure = rng.uniform(0.15, 0.6) if rng.random() < 0.1 else rng.uniform(0.75, 1.4)
+    gain = (exposure * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
+    noise = log_uniform((0.5, 5), rng) * noise_field((height, width), 1, rng)
+    return np.clip(image * gain + noise[..., None], 0, 255).astype(np.uint8)

@@ -1,0 +1,123 @@
+"""Seeded property tests of the geometry's parts, without the network."""
+
+import numpy as np
+import pytest
+from scenes import CAMERA, CORNER, corner, degrees_between, depth_of, plane, rays
+
+from planewise.geometry.curvature import bending
+from planewise.geometry.fitting import equations, misfit, region_moments, robust_fits, solve_all
+from planewise.geometry.grid import make_grid
+from planewise.geometry.planes import find_planes
+from planewise.geometry.seeds import find_seeds
+from planewise.geometry.tuning import TUNING
+
+SMALL = CAMERA.resize(320, 240)
+WHOLE, ONES = np.ones(SMALL.shape, np.int32), np.ones(SMALL.shape, np.float32)
+
+
+def random_plane(rng):
+    return plane((*rng.uniform(-0.6, 0.6, 2), -1), rng.uniform(0.3, 8))
+
+
+def grid_of(depth):
+    return make_grid(depth.astype(np.float32), SMALL)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_fits_equal_weighted_least_squares(seed):
+    rng = np.random.default_rng(seed)
+    depth = depth_of(random_plane(rng), rays(SMALL)) * rng.normal(1, 0.01, SMALL.shape)
+    grid = grid_of(depth * (rng.random(SMALL.shape) > 0.2))
+    labels = rng.integers(0, 3, SMALL.shape, dtype=np.int32)
+    noise = rng.uniform(0.5, 2, SMALL.shape).astype(np.float32)
+    moments = region_moments(labels, 3, grid.inverse, grid.rays, noise)
+    for label in (1, 2):
+        own = (labels == label) & (grid.inverse > 0)
+        design, target = rays(SMALL)[own] / noise[own, None], (grid.inverse / noise)[own]
+        expected, (squares,), *_ = np.linalg.lstsq(design, target)
+        np.testing.assert_allclose(solve_all(moments)[label], expected, atol=1e-5)
+        assert misfit(moments[label], tuple(expected)) == pytest.approx(squares / own.sum(), 1e-3)
+
+
+@pytest.mark.parametrize("step", [2, 3, 5])
+def test_binning_keeps_a_plane(step):
+    normal, offset = random_plane(np.random.default_rng(step))
+    grid = make_grid(depth_of((normal, offset), rays(CAMERA)).astype(np.float32), CAMERA, step)
+    expected = 1 / depth_of((normal, offset), rays(grid.camera))
+    np.testing.assert_allclose(grid.inverse[:-1, :-1], expected[:-1, :-1], rtol=1e-5)
+
+
+def test_binning_never_blends_across_a_jump_or_a_hole():
+    depth = np.random.default_rng(0).choice(np.float32([0, 1, 2]), CAMERA.shape)
+    assert set(np.unique(make_grid(depth, CAMERA).inverse)) == {0, 0.5, 1}
+
+
+def test_outliers_barely_move_a_robust_fit():
+    normal, offset = plane((0.2, -0.3, -1), 2)
+    depth = depth_of((normal, offset), rays(SMALL))
+    depth[:40, :60] -= 0.1
+    grid, noise = grid_of(depth), ONES * np.float32(1e-3)
+    plain = solve_all(region_moments(WHOLE, 2, grid.inverse, grid.rays, noise))
+    robust = robust_fits(WHOLE, plain, grid.inverse, grid.rays, noise)
+    before, after = (degrees_between(equations(fits)[0][1], normal) for fits in (plain, robust))
+    assert before > 0.3 and after < before / 8
+
+
+@pytest.mark.parametrize(("scale", "power"), [(0.0015, 2), (0.004, 1), (0.008, 0)])
+def test_noise_is_recovered_from_the_frame(scale, power):
+    depth = depth_of(plane((0, -1, -0.9), 1.6), rays(SMALL))
+    sigma = scale * depth**power
+    grid = grid_of(depth + sigma * np.random.default_rng(0).normal(size=depth.shape))
+    noise = find_seeds(grid, WHOLE > 0, ONES, 0 * ONES, TUNING)[2]
+    far = depth > np.median(depth)
+    np.testing.assert_allclose((noise * depth**2 / sigma)[far].mean(), 1, atol=0.1)
+
+
+@pytest.mark.parametrize("radius", [3, 6, 20])
+def test_bending_is_the_angle_of_the_arc(radius):
+    directions = rays(SMALL)
+    a, centre = 1 + directions[..., 0] ** 2, 1.5 + radius
+    depth = (centre - np.sqrt(centre**2 - a * (centre**2 - radius**2))) / a
+    grid = grid_of(depth)
+    moments = region_moments(WHOLE, 2, grid.inverse, grid.rays, ONES)
+    turn, explained = bending(WHOLE, moments, solve_all(moments), grid.inverse, grid.rays, ONES)
+    arc = 2 * np.arcsin(np.max(directions[..., 0] * depth) / radius)
+    assert turn[1] == pytest.approx(arc, rel=0.15) and explained[1] > 0.95
+
+
+def test_planes_are_parted_even_where_the_network_sees_no_edge():
+    depth, truth = corner(SMALL)
+    labels, planes = find_planes(depth, SMALL, grid_of(depth), ONES, 0 * ONES)
+    assert sorted(found.offset for found in planes) == pytest.approx([1.3, 2.1, 2.4], abs=0.01)
+    for label, (normal, _) in enumerate(CORNER, start=1):
+        (found,) = (found for found in planes if degrees_between(found.normal, normal) < 1)
+        assert np.mean(labels[truth == label] == found.id) > 0.98
+
+
+def test_a_plane_is_whole_even_where_the_network_sees_false_edges():
+    depth = depth_of(plane((0.3, 0.1, -1), 2), rays(SMALL)).astype(np.float32)
+    edges = 0 * ONES
+    edges[::17] = edges[:, ::23] = 1
+    assert (find_planes(depth, SMALL, grid_of(depth), ONES, edges)[0] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_any_maps_give_a_consistent_result(seed):
+    rng = np.random.default_rng(seed)
+    camera = CAMERA.resize(*rng.integers(1, 700, 2).tolist())
+
+    def blocks(shape):
+        side = rng.integers(1, 40)
+        coarse = rng.random((shape[0] // side + 1, shape[1] // side + 1), np.float32)
+        return coarse.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]].copy()
+
+    depth = (1 + blocks(camera.shape) * rng.random() ** 4) * (
+        blocks(camera.shape) > rng.random() / 2
+    )
+    grid = make_grid(depth, camera)
+    shape = grid.inverse.shape
+    labels, planes = find_planes(depth, camera, grid, blocks(shape) ** 0.05, blocks(shape) ** 2)
+    areas = [found.pixels for found in planes]
+    assert np.bincount(labels.ravel())[1:].tolist() == areas == sorted(areas, reverse=True)
+    for found in planes:
+        assert np.isfinite([*found.normal, found.rms]).all() and found.offset > 0
