@@ -34,6 +34,8 @@ def _strain_on(m: np.ndarray, fit: Fit, span: float, tuning: Tuning) -> float:
     turned = min(1 - _cosine(own, fit) ** 2, tuning.turn_cap)
     # Sensors and builders both bend large surfaces.
     leeway = 1 + tuning.sag * span + tuning.own * scatter
+    # However noisy the sensor, a step of a few percent of the range is another surface.
+    leeway = min(leeway, (tuning.merge_cap * w) ** 2 * m[WEIGHT] / m[CELLS])
     strain = (shift + tilt * (1 + tuning.turned * turned)) / leeway
     doubt = (m[CELLS] / m[PLANARITY]) ** tuning.doubt
     return max(strain, 0.0) * doubt * (m[CELLS] / 300) ** tuning.size_power
@@ -182,12 +184,15 @@ def _bridged(
         steps = int(np.sqrt(gaps[i])) + 1
         if steps > widest:
             break
-        behind = 0
+        behind = 0.0
         for step in range(1, steps):
             v = round(small[i, 0] + (large[nearest[i], 0] - small[i, 0]) * step / steps)
             u = round(small[i, 1] + (large[nearest[i], 1] - small[i, 1]) * step / steps)
             plane = fit[0] * rays[0, v, u] + fit[1] * rays[1, v, u] + fit[2]
-            behind += 0 < inverse[v, u] < plane - tuning.behind * noise[v, u]
+            if inverse[v, u] == 0:
+                behind += tuning.unseen
+            elif inverse[v, u] < plane - tuning.behind * noise[v, u]:
+                behind += 1
         if behind <= tuning.see_through * steps:
             return True
     return False
@@ -227,7 +232,11 @@ def merge_apart(
         if gone == kept:
             continue
         strain, fit = _strain(moments[gone], moments[kept], joint, tuning)
-        widest = tuning.merge_gap * np.sqrt(cells[small])
+        widest = (
+            tuning.merge_gap
+            * np.sqrt(cells[small])
+            * (cells[large] / cells[small]) ** tuning.gap_power
+        )
         rims = points[small, : lengths[small]], points[large, : lengths[large]]
         if strain < tuning.merge_apart and _bridged(
             rims[0], rims[1], widest, fit, inverse, rays, noise, tuning

@@ -52,7 +52,9 @@ def find_planes(
     regions = grown(seeds, moments, solve_all(moments))
     owner = merge_touching(regions, moments, edges, tuning)
     seeds, regions = relabel(seeds, owner), relabel(regions, owner)
-    moments[_curved(seeds, moments, grid, noise, tuning)] = 0
+    curved = _curved(seeds, moments, grid, noise, tuning)
+    moments[curved] = 0
+    tolerance *= np.where(curved, tuning.curved_reach, 1).astype(np.float32).take(regions)
     seeds = relabel(seeds, merge_apart(regions, moments, inverse, rays, noise, tuning))
     seeds, moments = keep_largest(
         seeds, moments, moments[:, CELLS] * _convincing(moments, tuning), MAX_SEEDS
@@ -87,7 +89,7 @@ def _curved(
     bent = (turn > tuning.turn) & (explained > tuning.explained)
     doubt = (1 - _scores(moments)) * np.maximum(roughness(moments), 0.5) ** tuning.rough_doubt
     doubt *= np.exp(tuning.bent_doubt * np.minimum(turn, 1) * explained)
-    return bent | (doubt > 1 - tuning.planarity)
+    return (bent | (doubt > 1 - tuning.planarity)) & (moments[:, CELLS] > 0)
 
 
 def _convincing(moments: np.ndarray, tuning: Tuning) -> np.ndarray:
