@@ -24,7 +24,7 @@ def refine(
     fits: np.ndarray,
     sides: np.ndarray,
     tolerance: np.ndarray,
-    planarity: np.ndarray,
+    rim_cost: np.ndarray,
     grid: Grid,
     depth: np.ndarray,
     camera: Camera,
@@ -33,6 +33,7 @@ def refine(
 
     A pixel near a boundary takes the label of a neighbouring cell: the one with the most support
     from those cells and the least distance from the pixel's depth, or its side of a crease.
+    `tolerance` (h, w) is the unit of that distance, and `rim_cost` (h, w) the cost of no plane.
     """
     rows, columns = (
         _axis(*sizes, grid.step)
@@ -45,7 +46,7 @@ def refine(
         fits,
         sides,
         tolerance,
-        planarity,
+        rim_cost,
         depth,
         depth_weight,
         rays_of(camera),
@@ -57,9 +58,7 @@ def refine(
 def _axis(pixels: int, depth_pixels: int, cells: int, step: int) -> _Axis:
     position = (np.arange(pixels) + 0.5) * (depth_pixels / pixels)
     t, cell = np.modf(position / step)
-    shares = np.column_stack(
-        [(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t * t / 2]
-    )  # a quadratic B-spline
+    shares = np.column_stack([(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t * t / 2])  # a B-spline
     starts = np.searchsorted(cell, np.arange(cells + 1))
     return _Axis(starts, cell.astype(np.uint32), shares, position.astype(np.uint32))
 
@@ -70,7 +69,7 @@ def _refine(
     fits: np.ndarray,
     sides: np.ndarray,
     tolerance: np.ndarray,
-    planarity: np.ndarray,
+    rim_cost: np.ndarray,
     depth: np.ndarray,
     depth_weight: float,
     rays: tuple[np.ndarray, np.ndarray],
@@ -109,12 +108,10 @@ def _refine(
                     x, y, z = ray_x[v, u], ray_y[v, u], depth[rows.source[v], columns.source[u]]
                     best, chosen = -np.inf, 0
                     for slot in range(found):
-                        misfit = planarity[row, column] - 0.1  # what "no plane" costs
+                        misfit = rim_cost[row, column]
                         if names[slot] > 0:
-                            error = (1 / z - predict(fits, names[slot], x, y)) / tolerance[
-                                row, column
-                            ]
-                            misfit = min(error * error, 4.0)
+                            error = 1 / z - predict(fits, names[slot], x, y)
+                            misfit = min((error / tolerance[row, column]) ** 2, 4.0)
                         score = support[slot] - (depth_weight * misfit if z > 0 else 0.0)
                         if score > best:
                             best, chosen = score, names[slot]

@@ -101,9 +101,7 @@ def merge_touching(
 
     def cost_of(pair: int) -> float:
         edge = sums[pair, 1] / sums[pair, 0]
-        allowed = tuning.merge_smooth + edge**tuning.edge_curve * (
-            tuning.merge_edge - tuning.merge_smooth
-        )
+        allowed = tuning.merge_smooth + edge * (tuning.merge_edge - tuning.merge_smooth)
         return _strain(moments[pairs[pair, 0]], moments[pairs[pair, 1]], joint, tuning)[0] / allowed
 
     costs, slot = np.empty(len(pairs)), np.empty(count, np.int32)

@@ -38,11 +38,7 @@ def find_planes(
         noise * np.float32(tuning.reach), inverse * np.float32(tuning.reach_cells / grid.focal)
     )
     reach = np.minimum(reach, np.maximum(inverse * np.float32(tuning.reach_cap), noise))
-    tolerance = (
-        reach
-        * planarity ** np.float32(tuning.grow_curve)
-        * (covered & (planarity > tuning.grow_planarity))
-    )
+    tolerance = reach * np.sqrt(planarity) * (covered & (planarity > tuning.grow_planarity))
 
     def grown(seeds: np.ndarray, moments: np.ndarray, fits: np.ndarray) -> np.ndarray:
         slack = np.clip(roughness(moments), 1, _MOST_SLACK)  # a rough surface keeps its own pixels
@@ -64,16 +60,8 @@ def find_planes(
     cells = grown(seeds, moments, fits)
     fill_holes(cells, inverse, planarity, tuning)
     sides = straighten(cells, fits, rays, (grid.camera.fx, grid.camera.fy), noise, tuning)
-    labels = refine(
-        cells,
-        fits,
-        sides,
-        reach * np.float32(tuning.pixel_reach),
-        planarity ** np.float32(tuning.rim_curve) * np.float32(tuning.rim),
-        grid,
-        depth,
-        camera,
-    )
+    pixel_reach, rim_cost = reach * tuning.pixel_reach, tuning.rim * planarity**2 - 0.1
+    labels = refine(cells, fits, sides, pixel_reach, rim_cost, grid, depth, camera)
     return describe(labels, fits, _scores(moments), depth, camera)
 
 
@@ -95,6 +83,5 @@ def _curved(
 def _convincing(moments: np.ndarray, tuning: Tuning) -> np.ndarray:
     """(N,) whether a region is a plane. The smaller it is, the surer the network must be."""
     size = moments[:, CELLS] / tuning.plane_cells
-    return (size >= 1) & (
-        1 - _scores(moments) <= (1 - tuning.small_planarity) * size**tuning.smallness
-    )
+    doubt_allowed = (1 - tuning.small_planarity) * size**tuning.smallness
+    return (size >= 1) & (1 - _scores(moments) <= doubt_allowed)

@@ -36,7 +36,7 @@ def find_seeds(
     plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
     model = estimate_noise(plain, grid.focal, tuning)
     grain = local_grain(grid.inverse, usable & (edges < tuning.narrow_edge))
-    noise = model(grid.inverse, grain * np.float32(tuning.grain))
+    noise = model(grid.inverse, grain)
 
     moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
     leaky = roughness(moments) > tuning.leak
