@@ -13,7 +13,7 @@ from planewise.io.folders import FrameFiles, list_frames, single_frame
 from planewise.io.results import Segmentation, check_replaceable
 from planewise.runtime.segmenter import Segmenter
 
-_DEMO_SCENE = {"seed": 0, "index": 0}
+_DEMO_SCENE = 25  # of seed 0: a staircase
 
 
 def segment(
@@ -102,8 +102,6 @@ def demo(
     frames = output / "frames"
     if not (frames / "room.depth.png").exists():
         with err.status("Rendering a room."):
-            _, truth = render_frame(
-                _DEMO_SCENE["seed"], _DEMO_SCENE["index"], sensor="structured-light"
-            )
+            _, truth = render_frame(0, _DEMO_SCENE, sensor="structured-light")
             write_labelled(frames, "room", truth)
     segment(output, frames / "room.color.png")
