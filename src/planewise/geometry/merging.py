@@ -127,7 +127,7 @@ def merge_touching(
                 costs[pair] = np.inf
         for changed in slot:
             if changed >= 0:
-                costs[changed] = cost_of(changed)
+                costs[changed] = cost_of(int(changed))
     return owner
 
 
