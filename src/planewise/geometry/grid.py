@@ -14,9 +14,8 @@ from planewise.core.camera import Camera
 from planewise.geometry.jit import kernel
 
 GRID_CELLS = 320 * 240
-_SAME_SURFACE = np.float32(
-    0.05
-)  # pixels of one cell that differ by more than this ratio are not averaged
+# Pixels of one cell that differ by more than this ratio are not averaged.
+_SAME_SURFACE = np.float32(0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +43,8 @@ def make_grid(depth: np.ndarray, camera: Camera, step: int | None = None) -> Gri
     rows, columns = -(-height // step), -(-width // step)
     covered = camera.resize(width, height).crop(0, 0, columns * step, rows * step)
     cells = covered.resize(columns, rows)
-    return Grid(
-        step,
-        cells,
-        _bin_inverse(depth, step, rows, columns),
-        np.stack(rays_of(cells)).copy(order="C"),
-    )
+    rays = np.array(rays_of(cells), order="C")
+    return Grid(step, cells, _bin_inverse(depth, step, rows, columns), rays)
 
 
 @lru_cache(maxsize=4)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from planewise.geometry.fitting import predict
 from planewise.geometry.jit import kernel
 
 _LEVELS = 32
@@ -38,12 +39,12 @@ def grow(
     used, scale = 0, (_LEVELS - 1) / (1 + edge_weight)
 
     def offer(row: int, column: int, label: int, used: int) -> int:
-        v, u, k = np.uint32(row - 1), np.uint32(column - 1), np.uint32(label)
-        plane = fits[k, 0] * rays[0, v, u] + fits[k, 1] * rays[1, v, u] + fits[k, 2]
+        v, u = np.uint32(row - 1), np.uint32(column - 1)
+        plane = predict(fits, label, rays[0, v, u], rays[1, v, u])
         # A gap in the depth waits until the measured cells around it are settled.
         distance = abs(inverse[v, u] - plane) / tolerance[v, u] if inverse[v, u] > 0 else 0.9
         cost = int(scale * (min(distance, 1.0) + edge_weight * edges[v, u]))
-        if not (distance < slack[k] and 0 <= cost < best[row, column]):
+        if not (distance < slack[label] and 0 <= cost < best[row, column]):
             return _LEVELS
         best[row, column] = cost
         offers[used, 0], offers[used, 1], offers[used, 2], offers[used, 3] = row, column, label, -1

@@ -24,10 +24,9 @@ def find_seeds(
     """
     usable = covered & (planarity > tuning.seed_planarity)
     seeds, count = np.zeros(covered.shape, np.int32), 1
-    for threshold in (tuning.seed_edge, tuning.narrow_edge):
-        count = _adopt_new(
-            seeds, count, *_components(usable & (edges < threshold)), tuning.seed_cells
-        )
+    strict, loose = usable & (edges < tuning.seed_edge), usable & (edges < tuning.narrow_edge)
+    for inside in (strict, loose):
+        count = _adopt_new(seeds, count, *_components(inside), tuning.seed_cells)
 
     # Cut along a lattice, few patches span two planes even where a seed does.
     mask = seeds > 0
@@ -35,8 +34,7 @@ def find_seeds(
     patches, found = _components(mask)
     plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
     model = estimate_noise(plain, grid.focal, tuning)
-    grain = local_grain(grid.inverse, usable & (edges < tuning.narrow_edge))
-    noise = model(grid.inverse, grain)
+    noise = model(grid.inverse, local_grain(grid.inverse, loose))
 
     moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
     leaky = roughness(moments) > tuning.leak
