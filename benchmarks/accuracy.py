@@ -7,16 +7,15 @@ import numpy as np
 from real_frames import data_folder, raw_frames
 
 import planewise as pw
+from planewise.datasets import open_dataset
+from planewise.evaluation import evaluate
 from planewise.geometry.grid import rays_of
-from planewise.io.folders import list_frames
-from planewise.metrics.partition import overlap_table, variation_of_information
+from planewise.metrics.partition import overlap_table, partition_scores
 from planewise.synth.frames import render_frame
 
 
 def mean_voi(segmenter: pw.Segmenter, name: str) -> float:
-    labelled = (files.read_labelled() for files in list_frames(data_folder(name)))
-    scores = [variation_of_information(truth, segmenter(frame).labels) for frame, truth in labelled]
-    return float(np.mean(scores))
+    return evaluate(open_dataset(data_folder(name)), segmenter).estimate("voi").value.item()
 
 
 def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.ndarray:
@@ -43,7 +42,7 @@ def rendered_scores(segmenter: pw.Segmenter, seed: int, count: int) -> dict[str,
         result, measured = segmenter(frame), frame.depth > 0
         table = overlap_table(truth.labels[measured], result.labels[measured])
         curved += table[0, 1:].sum(), table[0].sum()
-        vois.append(variation_of_information(truth.labels[measured] + 1, result.labels[measured]))
+        vois.append(partition_scores(table).voi)
         for label in np.flatnonzero(table[1:].sum(axis=1) > 0.01 * measured.size) + 1:
             match = table[label].argmax()
             if match == 0:

@@ -9,11 +9,12 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
+from peers import opencv
 from real_frames import data_folder, raw_frames
 
 import planewise as pw
 
-ROUNDS = 7
+_YARDSTICK = {"block_size": 20, "min_size": 1000, "threshold": 0.01, "sensor_error_a": 0.0015}
 
 # Linux counts a parent's memory in its child's peak, so a small process starts the command.
 _PEAK_OF_CHILD = """
@@ -24,27 +25,9 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
 """
 
 
-def opencv_peer(frame: pw.Frame) -> Callable[[], object]:
-    """Back-projection, normals and `findPlanes`. Its set-up for the camera is not timed."""
-    matrix = frame.camera.matrix.astype(np.float32)
-    estimator = cv2.RgbdNormals_create(
-        *frame.shape, cv2.CV_32F, matrix, 7, 50, cv2.RgbdNormals_RGBD_NORMALS_METHOD_FALS
-    )
-    depth = np.where(frame.depth > 0, frame.depth, np.float32(np.nan))
-
-    def find() -> object:
-        points = cv2.depthTo3d(depth, matrix)
-        normals = estimator.apply(points)
-        return cv2.findPlanes(
-            points, normals, block_size=20, min_size=1000, threshold=0.01, sensor_error_a=0.0015
-        )
-
-    return find
-
-
-def median_milliseconds(*calls: Callable[[], object]) -> np.ndarray:
+def median_milliseconds(*calls: Callable[[], object], rounds: int = 7) -> np.ndarray:
     """Time the calls in turn, so that a busy machine slows them alike."""
-    times = np.empty((ROUNDS + 1, len(calls)))
+    times = np.empty((rounds + 1, len(calls)))
     for turn, which in np.ndindex(times.shape):
         start = time.perf_counter()
         calls[which]()
@@ -55,7 +38,7 @@ def median_milliseconds(*calls: Callable[[], object]) -> np.ndarray:
 def compare(segmenter: pw.Segmenter, name: str) -> None:
     frames = [frame for frame in raw_frames(name) if frame.shape == (480, 640)]
     ours, peer = np.transpose(
-        [median_milliseconds(lambda f=f: segmenter(f), opencv_peer(f)) for f in frames]
+        [median_milliseconds(lambda f=f: segmenter(f), opencv(f, **_YARDSTICK)) for f in frames]
     )
     print(
         f"{name}, {len(frames)} frames at 640x480: planewise {np.median(ours):.1f} ms "
@@ -77,6 +60,14 @@ def scale(segmenter: pw.Segmenter) -> None:
         )
 
 
+def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
+    """Seconds and peak megabytes of one run of the command."""
+    line = [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable, "-m", "planewise"]
+    start = time.perf_counter()
+    peak = subprocess.check_output([*line, *map(str, arguments)], env=os.environ | environment)
+    return time.perf_counter() - start, int(peak) / 1e6
+
+
 def command() -> None:
     sensors = data_folder("sensors")
     one = sensors / "tum_fr1_desk.color.jpg"
@@ -86,23 +77,10 @@ def command() -> None:
             ("one frame", one),
             ("sensors folder", sensors),
         ):
-            arguments = [
-                sys.executable,
-                "-m",
-                "planewise",
-                "segment",
-                source,
-                "-o",
-                f"{scratch}/out",
-            ]
-            start = time.perf_counter()
-            peak = subprocess.check_output(
-                [sys.executable, "-c", _PEAK_OF_CHILD, *arguments],
-                env=os.environ | {"NUMBA_CACHE_DIR": f"{scratch}/compiled"},
+            seconds, megabytes = run_command(
+                "segment", source, "-o", f"{scratch}/out", NUMBA_CACHE_DIR=f"{scratch}/compiled"
             )
-            print(
-                f"command, {label}: {time.perf_counter() - start:.1f} s, {int(peak) / 1e6:.0f} MB"
-            )
+            print(f"command, {label}: {seconds:.1f} s, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

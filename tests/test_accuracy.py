@@ -1,27 +1,14 @@
-"""The measures, and the accuracy that the shipped model must keep."""
+"""The accuracy that the shipped model must keep."""
 
 import os
-from pathlib import Path
 
-import numpy as np
 import pytest
 from accuracy import mean_voi, on_plane_shares, rendered_scores
 from real_frames import raw_frames
 
-from planewise.metrics.partition import variation_of_information
-
 needs_data = pytest.mark.skipif(
     "PLANEWISE_DATA" not in os.environ, reason="PLANEWISE_DATA is not set"
 )
-
-
-def test_voi_matches_the_authors():
-    vectors = np.load(Path(__file__).parent / "data/metric_vectors.npz", allow_pickle=False)
-    found = [
-        variation_of_information(*pair)
-        for pair in zip(vectors["gt"][:13], vectors["pred"], strict=False)
-    ]
-    np.testing.assert_allclose(found, vectors["seg_planesam"][:13, 1], atol=1e-5)
 
 
 def test_rendered_scenes(segmenter):

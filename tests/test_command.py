@@ -84,7 +84,7 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
         ("synth --size 20000x20000 -o out", "megapixels"),
         ("synth --sensor sonar -o out", "stereo"),
         ("train nothing -o out", "no such recipe"),
-        ("train rgbd --data . -o out", "room.planes.png: missing"),
+        ("train rgbd --data . -o out", "has no plane labels"),
         ("train rgbd --resume -o out", "no training run"),
         ("train rgbd -o .", "already exists"),
     ],

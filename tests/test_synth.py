@@ -5,8 +5,9 @@ import pytest
 from scenes import CAMERA, ball, rays
 
 import planewise as pw
-from planewise.io.folders import list_frames
-from planewise.synth.frames import render_frame, write_labelled
+from planewise.datasets import open_dataset
+from planewise.io.writing import write_labelled
+from planewise.synth.frames import render_frame
 from planewise.synth.raycast import BEVEL
 from planewise.synth.render import render
 from planewise.synth.scenes import Scene
@@ -89,7 +90,8 @@ def test_sensors_err_but_stay_near_the_truth(sensor):
 def test_a_written_frame_reads_back(tmp_path):
     frame, truth = render_frame(4, 0, SIZE)
     write_labelled(tmp_path, "a", truth)
-    read, labels = list_frames(tmp_path)[0].read_labelled()
+    labelled = open_dataset(tmp_path)[0]
+    read, labels = labelled.frame, labelled.truth.labels
     assert read.camera == frame.camera and np.array_equal(labels, truth.labels)
     np.testing.assert_allclose(read.depth, frame.depth, atol=0.0005)
     assert pw.load(tmp_path / "a").to_json() == truth.to_json()

@@ -17,7 +17,6 @@ Item = TypeVar("Item")
 # No markup: file names are the user's text.
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
-_MOST_ROWS = 20
 
 
 def say(message: str) -> None:
@@ -38,15 +37,17 @@ def progress(items: Sequence[Item], action: str) -> Iterable[Item]:
     return track(items, action, console=err, transient=True, disable=not err.is_terminal)
 
 
-def print_table(headers: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> None:
+def print_table(
+    headers: Sequence[str], rows: Sequence[Sequence[str | Text]], most: int | None = 20
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for column, header in enumerate(headers):
         table.add_column(header, justify="right" if column else "left", overflow="fold")
-    for row in rows[:_MOST_ROWS]:
+    for row in rows[:most]:
         table.add_row(*row)
     out.print(table)
-    if len(rows) > _MOST_ROWS:
-        say(f" and {len(rows) - _MOST_ROWS} more")
+    if most and len(rows) > most:
+        say(f" and {len(rows) - most} more")
 
 
 def print_planes(result: Segmentation) -> None:

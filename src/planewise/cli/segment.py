@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from planewise.cli import options
 from planewise.cli.console import err, print_planes, print_table, progress, report, say
 from planewise.core.errors import PlanewiseError
-from planewise.io.cameras import PRESETS, read_calibration
+from planewise.io.cameras import read_calibration
 from planewise.io.depth import parse_unit
 from planewise.io.folders import FrameFiles, list_frames, single_frame
 from planewise.io.results import Segmentation, check_replaceable
-from planewise.runtime.segmenter import Segmenter
+from planewise.runtime.models import SHIPPED
+from planewise.runtime.segmenter import Segmenter, default_model
 
 _DEMO_SCENE = 25  # of seed 0: a staircase
 
@@ -23,14 +25,20 @@ def segment(
         typer.Argument(metavar="[COLOR|FOLDER]", help="A colour image or a frame folder."),
     ] = None,
     depth: Annotated[Path | None, typer.Option(help="A 16-bit PNG or .npy file.")] = None,
-    camera: Annotated[
-        str | None, typer.Option(help=f"A JSON file, or one of {', '.join(PRESETS)}.")
+    camera: options.CameraFile = None,
+    depth_unit: options.DepthUnit = None,
+    model: options.Model = None,
+    ignore_depth: Annotated[
+        bool, typer.Option("--ignore-depth", help="Use the colour alone, with the photo model.")
+    ] = False,
+    box: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X1,Y1,X2,Y2", help="Find just the plane in this box, with PlaneSAM."),
     ] = None,
-    depth_unit: Annotated[
-        str | None, typer.Option(help="mm, m, or metres per step such as 1/5000.")
+    point: Annotated[
+        list[str] | None, typer.Option(metavar="X,Y", help="The same for the plane at this pixel.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A model's name or a checkpoint.")] = None,
-    device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
+    device: options.Device = "cpu",
 ) -> None:
     """Find the planes in one frame or a frame folder."""
     # A bad option is reported once, not for every frame.
@@ -40,25 +48,42 @@ def segment(
         parse_unit(depth_unit)
     if output.exists() and not output.is_dir():
         raise PlanewiseError(f"{output}: is a file; give a folder for the results")
+    in_folder = source is not None and source.is_dir()
+    frames = (
+        _folder_frames(source, depth) if source and in_folder else [single_frame(source, depth)]
+    )
+    if model is None:
+        model = "planesam" if box or point else "photo" if ignore_depth else _choose_model(frames)
     segmenter = Segmenter(model, device)
+    if "depth" not in SHIPPED[segmenter.loaded().kind].needs:
+        frames = [files.without_depth() for files in frames]
+    elif ignore_depth:
+        raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
+    boxes, points = (
+        [text.split(",") for text in texts] if texts else None for texts in (box, point)
+    )
 
     def process(files: FrameFiles) -> Segmentation:
         check_replaceable(output / files.name)
-        result = segmenter(files.read(camera, depth_unit))
+        result = segmenter(files.read(camera, depth_unit), boxes=boxes, points=points)
         result.save(output / files.name)
         return result
 
-    if source is None or not source.is_dir():
-        files = single_frame(source, depth)
+    if not in_folder:
+        (files,) = frames
         with err.status(
             "Finding planes. The first run also compiles code, for about half a minute."
         ):
             result = process(files)
         print_planes(result)
-        say(f"Wrote {output / files.name}.planes.png, .planes.json and .overlay.jpg")
+        predicted = ""
+        if result.scale == "estimated":
+            predicted = ", .predicted-depth.png"
+            say(f"Distances are estimated from the photo. Camera: {result.source.camera}.")
+        say(f"Wrote {output / files.name}.planes.png, .planes.json{predicted} and .overlay.jpg")
         return
 
-    frames, rows = _folder_frames(source, depth, model), []
+    rows = []
     for files in progress(frames, "Finding planes"):
         try:
             result = process(files)
@@ -76,19 +101,21 @@ def segment(
         raise typer.Exit(1)
 
 
-def _folder_frames(folder: Path, depth: Path | None, model: str | None) -> list[FrameFiles]:
+def _folder_frames(folder: Path, depth: Path | None) -> list[FrameFiles]:
     if depth is not None:
         raise PlanewiseError(f"{folder}: a folder brings its own depth; leave out --depth")
-    frames = list_frames(folder)
-    lacking = [files.name for files in frames if "depth" not in files.parts]
-    if len(lacking) == len(frames):
-        raise PlanewiseError(f"{folder}: holds no depth; add NAME.depth.png for each frame")
-    if lacking and model is None:
+    return list_frames(folder)
+
+
+def _choose_model(frames: list[FrameFiles]) -> str:
+    lacking = [files for files in frames if "depth" not in files.parts]
+    if 0 < len(lacking) < len(frames):
         raise PlanewiseError(
-            f"{folder}: only some frames have depth ({lacking[0]} has none); "
-            "add it, or pass --model rgbd to segment those that do"
+            f"{lacking[0].parts['color'][0].parent}: only some frames have depth "
+            f"({lacking[0].name} has none); add it, pass --ignore-depth to use the photos alone, "
+            "or pass --model rgbd to segment those that have it"
         )
-    return frames
+    return default_model(has_depth=not lacking)
 
 
 def demo(
@@ -97,7 +124,8 @@ def demo(
     ] = Path("planewise-demo"),
 ) -> None:
     """Render a room as a Kinect would see it, and find its planes."""
-    from planewise.synth.frames import render_frame, write_labelled
+    from planewise.io.writing import write_labelled
+    from planewise.synth.frames import render_frame
 
     frames = output / "frames"
     if not (frames / "room.depth.png").exists():

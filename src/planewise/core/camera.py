@@ -50,6 +50,18 @@ class Camera:
         if self.distortion is not None:
             object.__setattr__(self, "distortion", _checked_distortion(self.distortion))
 
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray, width: int, height: int) -> "Camera":
+        (fx, _, cx), (_, fy, cy) = matrix[:2, :3].tolist()
+        return cls(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+
+    @classmethod
+    def from_field_of_view(cls, width: int, height: int, degrees: float = 75.0) -> "Camera":
+        """A centred camera with square pixels. The angle is along the diagonal."""
+        focal = math.hypot(width, height) / 2 / math.tan(math.radians(degrees) / 2)
+        cx, cy = (width - 1) / 2, (height - 1) / 2
+        return cls(width=width, height=height, fx=focal, fy=focal, cx=cx, cy=cy)
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
@@ -75,6 +87,12 @@ class Camera:
 
     def crop(self, left: int, top: int, width: int, height: int) -> "Camera":
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
+
+    def mirror(self) -> "Camera":
+        """The camera of the image flipped left to right."""
+        odd_in_x = (3, 8, 9, 13)  # p2, s1, s2 and the tilt about y
+        flipped = [-k if i in odd_in_x else k for i, k in enumerate(self.distortion or ())]
+        return replace(self, cx=self.width - 1 - self.cx, distortion=tuple(flipped) or None)
 
 
 def _checked_distortion(coefficients: object) -> tuple[float, ...] | None:

@@ -1,5 +1,25 @@
 """The error that bad input raises."""
 
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
 
 class PlanewiseError(ValueError):
     """Input that cannot be used. The message is one line: the file, the cause and the remedy."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional package into the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise PlanewiseError(
+            f"{purpose} needs {error.name}; in the planewise checkout, run: "
+            f"pip install '.[{extra}]'"
+        ) from error
+
+
+def check_choice(kind: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise PlanewiseError(f"{value}: no such {kind}; use {', '.join(choices)}")

@@ -10,6 +10,7 @@ from planewise.core.errors import PlanewiseError
 
 SATURATED = 65535  # what 16-bit sensors write where they have no reading
 MAX_MEDIAN_DEPTH = 100.0  # metres
+ASSUMED_CAMERA = "assumed field of view"  # a `Source.camera`
 _DEPTH_RANGE = (1e-4, 1e4)  # metres; a value outside is a sensor's marker, not a distance
 
 
@@ -51,12 +52,7 @@ class FrameData:
             object.__setattr__(self, "camera", _fitted(self.camera, self.shape))
         for name, shape in (("pose", (4, 4)), ("gravity", (3,))):
             if getattr(self, name) is not None:
-                value = np.array(getattr(self, name), dtype=float)
-                if value.shape != shape or not np.isfinite(value).all():
-                    raise PlanewiseError(
-                        f"{name} has shape {value.shape}; give {shape}, all finite"
-                    )
-                object.__setattr__(self, name, value)
+                object.__setattr__(self, name, _checked_numbers(name, getattr(self, name), shape))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -78,6 +74,16 @@ def median_depth(depth: np.ndarray) -> float | None:
 
 def _size(shape: tuple[int, ...]) -> str:
     return f"{shape[1]}x{shape[0]}"
+
+
+def _checked_numbers(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        value = np.array(given, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise PlanewiseError(f"{name} is not an array of numbers; give shape {shape}") from error
+    if value.shape != shape or not np.isfinite(value).all():
+        raise PlanewiseError(f"{name} has shape {value.shape}; give {shape}, all finite")
+    return value
 
 
 def _checked_color(color: np.ndarray) -> np.ndarray:

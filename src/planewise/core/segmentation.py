@@ -32,5 +32,14 @@ class SegmentationData:
     camera: Camera
     model: str
     scale: Literal["measured", "estimated"] = "measured"
+    depth: np.ndarray | None = field(default=None, repr=False)  # (H, W) metres, if predicted
     source: Source = field(default_factory=Source)
     frame: FrameData | None = field(default=None, repr=False)  # None after `load`
+
+    @property
+    def equations(self) -> np.ndarray:
+        """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
+        rows = np.zeros((max((plane.id for plane in self.planes), default=0) + 1, 4))
+        for plane in self.planes:
+            rows[plane.id] = *plane.normal, plane.offset
+        return rows

@@ -4,6 +4,8 @@ import numpy as np
 
 from planewise.geometry.jit import kernel
 
+MAX_LABELS = 4096  # bounds the table of overlaps between two maps
+
 
 @kernel
 def relabel(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
@@ -49,3 +51,40 @@ def keep_largest(
     names = np.zeros(len(sizes), np.int32)
     names[order] = np.arange(1, len(order) + 1)
     return relabel(labels, names), rows[[0, *order]]
+
+
+def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels from 1 without gaps, in their old order, and the old label of each new one."""
+    used = np.bincount(labels.ravel()) > 0
+    used[0] = True
+    return (np.cumsum(used, dtype=np.int32) - 1).take(labels), np.flatnonzero(used)
+
+
+@kernel
+def without_specks(labels: np.ndarray, least: float, fill: bool = True) -> np.ndarray:
+    """A copy in which each connected piece under `least` cells takes the label that borders it
+    most or, without `fill`, 0."""
+    height, width = labels.shape
+    out, seen = labels.copy(), np.zeros(labels.shape, np.bool_)
+    piece, borders = np.empty((labels.size, 2), np.int32), np.zeros(labels.max() + 1, np.int32)
+    for top in range(height):
+        for left in range(width):
+            if seen[top, left]:
+                continue
+            label, size, done = labels[top, left], 1, 0
+            piece[0, 0], piece[0, 1], seen[top, left], borders[:] = top, left, True, 0
+            while done < size:
+                v, u, done = piece[done, 0] + 0, piece[done, 1] + 0, done + 1  # + 0 widens
+                for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
+                    if not (0 <= row < height and 0 <= column < width):
+                        continue
+                    if labels[row, column] != label:
+                        borders[out[row, column]] += 1
+                    elif not seen[row, column]:
+                        piece[size, 0], piece[size, 1], size = row, column, size + 1
+                        seen[row, column] = True
+            if size < least:
+                chosen = borders.argmax() if fill else 0
+                for index in range(size):
+                    out[piece[index, 0], piece[index, 1]] = chosen
+    return out

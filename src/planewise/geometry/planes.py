@@ -34,11 +34,11 @@ def find_planes(
     """
     inverse, rays, covered = grid.inverse, grid.rays, bridge_gaps(grid.inverse)
     seeds, moments, noise = find_seeds(grid, covered, planarity, edges, tuning)
-    reach = np.maximum(
-        noise * np.float32(tuning.reach), inverse * np.float32(tuning.reach_cells / grid.focal)
+    tolerance = (
+        reach_of(grid, noise, tuning)
+        * np.sqrt(planarity)
+        * (covered & (planarity > tuning.grow_planarity))
     )
-    reach = np.minimum(reach, np.maximum(inverse * np.float32(tuning.reach_cap), noise))
-    tolerance = reach * np.sqrt(planarity) * (covered & (planarity > tuning.grow_planarity))
 
     def grown(seeds: np.ndarray, moments: np.ndarray, fits: np.ndarray) -> np.ndarray:
         slack = np.clip(roughness(moments), 1, _MOST_SLACK)  # a rough surface keeps its own pixels
@@ -57,12 +57,35 @@ def find_planes(
     )
 
     fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
-    cells = grown(seeds, moments, fits)
-    fill_holes(cells, inverse, planarity, tuning)
-    sides = straighten(cells, fits, rays, (grid.camera.fx, grid.camera.fy), noise, tuning)
-    pixel_reach, rim_cost = reach * tuning.pixel_reach, tuning.rim * planarity**2 - 0.1
+    cells, scores = grown(seeds, moments, fits), _scores(moments)
+    return finish_planes(cells, fits, scores, planarity, noise, grid, depth, camera, tuning)
+
+
+def reach_of(grid: Grid, noise: np.ndarray, tuning: Tuning) -> np.ndarray:
+    """(h, w) how far from its plane each cell may lie, in inverse depth."""
+    least = grid.inverse * np.float32(tuning.reach_cells / grid.focal)
+    most = np.maximum(grid.inverse * np.float32(tuning.reach_cap), noise)
+    return np.minimum(np.maximum(noise * np.float32(tuning.reach), least), most)
+
+
+def finish_planes(
+    cells: np.ndarray,
+    fits: np.ndarray,
+    scores: np.ndarray,
+    planarity: np.ndarray,
+    noise: np.ndarray,
+    grid: Grid,
+    depth: np.ndarray,
+    camera: Camera,
+    tuning: Tuning,
+) -> tuple[np.ndarray, list[Plane]]:
+    """Fill holes, straighten creases, and refine the (h, w) labels to the size of `camera`."""
+    fill_holes(cells, grid.inverse, planarity, tuning)
+    sides = straighten(cells, fits, grid.rays, (grid.camera.fx, grid.camera.fy), noise, tuning)
+    pixel_reach = reach_of(grid, noise, tuning) * tuning.pixel_reach
+    rim_cost = tuning.rim * planarity**2 - 0.1
     labels = refine(cells, fits, sides, pixel_reach, rim_cost, grid, depth, camera)
-    return describe(labels, fits, _scores(moments), depth, camera)
+    return describe(labels, fits, scores, depth, camera)
 
 
 def _scores(moments: np.ndarray) -> np.ndarray:

@@ -28,14 +28,7 @@ def find_seeds(
     for inside in (strict, loose):
         count = _adopt_new(seeds, count, *_components(inside), tuning.seed_cells)
 
-    # Cut along a lattice, few patches span two planes even where a seed does.
-    mask = seeds > 0
-    mask[_PATCH - 1 :: _PATCH] = mask[:, _PATCH - 1 :: _PATCH] = False
-    patches, found = _components(mask)
-    plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
-    model = estimate_noise(plain, grid.focal, tuning)
-    noise = model(grid.inverse, local_grain(grid.inverse, loose))
-
+    noise, patches, found = frame_noise(grid, seeds > 0, loose, tuning)
     moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
     leaky = roughness(moments) > tuning.leak
     if leaky.any():  # these ran through a gap in an edge, and are replaced by their flat patches
@@ -49,6 +42,23 @@ def find_seeds(
     cells = moments[:, CELLS]
     moments = np.column_stack([moments, cells * region_means(seeds, count, planarity)])
     return *keep_largest(seeds, moments, cells * (cells >= tuning.seed_cells), MAX_SEEDS), noise
+
+
+def frame_noise(
+    grid: Grid, inside: np.ndarray, flat: np.ndarray, tuning: Tuning
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """The (h, w) noise, from the cells `inside` planes, and the patches that it was measured on."""
+    patches, found = lattice_patches(inside, _PATCH)
+    plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
+    model = estimate_noise(plain, grid.focal, tuning)
+    return model(grid.inverse, local_grain(grid.inverse, flat)), patches, found
+
+
+def lattice_patches(mask: np.ndarray, side: int) -> tuple[np.ndarray, int]:
+    """Cut along a lattice, few pieces of a mask span two planes even where the mask does."""
+    mask = mask.copy()
+    mask[side - 1 :: side] = mask[:, side - 1 :: side] = False
+    return _components(mask)
 
 
 def _components(mask: np.ndarray) -> tuple[np.ndarray, int]:

@@ -19,6 +19,7 @@ class Calibration:
     depth_unit: float | None  # metres per stored step
     origin: str
     file: Path | None = None
+    pose: Any = None  # (4, 4) camera to world, as the file gives it
 
 
 # fx, fy, cx, cy at 640×480, and the depth unit where the name settles it.
@@ -57,7 +58,7 @@ def read_calibration(camera: Camera | AnyPath) -> Calibration:
                 f"{found.height} image; state the size that these intrinsics are for"
             )
         unit = None if fields.get("depth_unit") is None else parse_unit(fields["depth_unit"])
-    return Calibration(found, unit, f"file {path.name}", path)
+    return Calibration(found, unit, f"file {path.name}", path, fields.get("pose"))
 
 
 def camera_from_json(fields: Any) -> Camera:

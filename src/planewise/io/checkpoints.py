@@ -1,6 +1,6 @@
-"""A model as one safetensors file: its weights, its settings and its ONNX graph.
+"""A model as one safetensors file: its weights, its settings and, for some, its ONNX graph.
 
-Holding the graph lets any checkpoint run without PyTorch, and keeps graph and weights in step.
+Holding the graph lets such a checkpoint run without PyTorch, and keeps graph and weights in step.
 """
 
 import json
@@ -15,32 +15,37 @@ import safetensors.numpy
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import check_version, reading, write_atomically
 
-FORMAT_VERSION = 1
-_GRAPH = "onnx"
+FORMAT_VERSION = 2
+PRECISIONS = ("float32", "float16", "int8")
+_GRAPH, _SCALE = "onnx", ":scale"
+_LEAST_INT8 = 16384  # values in a tensor; smaller ones are not worth the error
 
 
 @dataclass(frozen=True, eq=False)
 class Checkpoint:
-    recipe: str
+    recipe: str  # the model's name
     settings: dict[str, Any]  # the network's constructor arguments
     history: list[dict[str, Any]]  # the training runs behind it, oldest first
-    weights: dict[str, np.ndarray]
-    graph: bytes
+    weights: dict[str, np.ndarray]  # without those of a frozen backbone
+    graph: bytes = b""
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, precision: str = "float32") -> None:
         header = {
             "format_version": FORMAT_VERSION,
             "recipe": self.recipe,
             "settings": self.settings,
             "history": self.history,
         }
-        tensors = {**self.weights, _GRAPH: np.frombuffer(self.graph, np.uint8)}
+        tensors = {_GRAPH: np.frombuffer(self.graph, np.uint8)}
+        for name, weight in self.weights.items():
+            tensors |= _packed(name, weight, precision)
         write_atomically(path, safetensors.numpy.save(tensors, {"planewise": json.dumps(header)}))
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
+        """Weights come back as float32, whatever precision they were stored in."""
         with (
-            reading(path, "planewise checkpoint", safetensors.SafetensorError, KeyError),
+            reading(path, "planewise checkpoint", safetensors.SafetensorError, KeyError, TypeError),
             safetensors.safe_open(path, "numpy") as file,
         ):
             text = (file.metadata() or {}).get("planewise")
@@ -50,6 +55,22 @@ class Checkpoint:
                 )
             header = json.loads(text)
             check_version(path, header["format_version"], FORMAT_VERSION)
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            graph = weights.pop(_GRAPH).tobytes()
+            stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            graph = stored.pop(_GRAPH).tobytes()
+            weights = {name: _unpacked(name, stored) for name in stored if _SCALE not in name}
             return cls(header["recipe"], header["settings"], header["history"], weights, graph)
+
+
+def _packed(name: str, weight: np.ndarray, precision: str) -> dict[str, np.ndarray]:
+    if precision == "float32" or weight.dtype.kind != "f" or weight.ndim < 2:
+        return {name: weight}
+    if precision == "float16" or weight.size < _LEAST_INT8 or len(weight) == 1:
+        return {name: weight.astype(np.float16)}
+    scale = abs(weight).max(axis=tuple(range(1, weight.ndim)), keepdims=True) / 127 + 1e-20
+    return {name: np.round(weight / scale).astype(np.int8), name + _SCALE: scale}
+
+
+def _unpacked(name: str, stored: dict[str, np.ndarray]) -> np.ndarray:
+    if name + _SCALE in stored:
+        return stored[name] * stored[name + _SCALE]
+    return stored[name].astype(np.float32) if stored[name].dtype == np.float16 else stored[name]

@@ -2,7 +2,6 @@
 
 import math
 from pathlib import Path
-from tokenize import TokenError
 
 import cv2
 import numpy as np
@@ -10,8 +9,8 @@ import numpy as np
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError
 from planewise.core.frame import MAX_MEDIAN_DEPTH, SATURATED, median_depth
-from planewise.io.files import reading
 from planewise.io.images import open_image
+from planewise.io.texts import map_array
 
 _NAMED_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _MIN_MEDIAN_DEPTH = 0.03  # metres
@@ -97,12 +96,11 @@ def _read_png(path: Path) -> np.ndarray:
 
 
 def _read_array(path: Path) -> np.ndarray:
-    with reading(path, "NumPy array of numbers", SyntaxError, TokenError):
-        mapped = np.lib.format.open_memmap(path, mode="r")  # reads the header alone; no pickles
+    mapped = map_array(path)
     if mapped.ndim == 3 and mapped.shape[0] == 1:
         mapped = mapped[0]
     is_image = mapped.ndim == 2 or (mapped.ndim == 3 and mapped.shape[2] in (1, 3))
-    if not is_image or mapped.dtype.kind not in "fiu" or mapped.size == 0:
+    if not is_image:
         raise PlanewiseError(
             f"{path}: holds {mapped.dtype} of shape {mapped.shape}; save (height, width) numbers"
         )

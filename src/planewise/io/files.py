@@ -33,10 +33,12 @@ def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
         ) from error
 
 
-def read_json(path: Path, kind: str) -> Any:
+def read_json(path: Path, kind: str, most_bytes: int = MAX_JSON_BYTES) -> Any:
     with reading(path, kind, RecursionError):
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise PlanewiseError(f"{path}: over 16 MB, too large for a {kind}; check the path")
+        if path.stat().st_size > most_bytes:
+            raise PlanewiseError(
+                f"{path}: over {most_bytes >> 20} MB, too large for a {kind}; check the path"
+            )
         try:
             return json.loads(path.read_bytes())
         except json.JSONDecodeError as error:

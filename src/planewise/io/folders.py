@@ -5,16 +5,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import AnyPath
 from planewise.io.frames import Frame
-from planewise.io.images import read_labels
 
 _MEMBER = re.compile(
     r"(?P<name>[^.].*)\.(?:(?P<color>color)\.(?:png|jpe?g)|(?P<depth>depth)\.(?:png|npy)"
-    r"|(?P<planes>planes)\.png|(?P<camera>camera)\.json)",
+    r"|(?P<planes>planes)\.png|(?P<camera>camera)\.json|(?P<equations>planes)\.json"
+    r"|(?P<ignore>ignore)\.png|(?P<masks>masks)\.json)",
     re.IGNORECASE,
 )
 
@@ -24,13 +22,19 @@ class FrameFiles:
     """The files of one frame, not yet read."""
 
     name: str
-    parts: dict[str, list[Path]] = field(default_factory=dict)  # color, depth, planes, camera
+    parts: dict[str, list[Path]] = field(default_factory=dict)  # by `_MEMBER`'s group names
 
     def file(self, part: str) -> Path | None:
         found = self.parts.get(part, [])
         if len(found) > 1:
             raise PlanewiseError(f"{found[0]}: {found[1].name} is there too; keep one of them")
         return found[0] if found else None
+
+    def without_depth(self) -> "FrameFiles":
+        """The photo alone. A frame that has none keeps its depth, for the model to complain."""
+        if "color" not in self.parts:
+            return self
+        return FrameFiles(self.name, {k: paths for k, paths in self.parts.items() if k != "depth"})
 
     def read(self, camera: AnyPath | None = None, depth_unit: str | float | None = None) -> Frame:
         """`camera` and `depth_unit` override the folder's."""
@@ -41,33 +45,34 @@ class FrameFiles:
             depth_unit=depth_unit,
         )
 
-    def read_labelled(self) -> tuple[Frame, np.ndarray]:
-        """The frame and its (H, W) true labels."""
-        frame, path = self.read(), self.file("planes")
-        if path is None:
-            raise PlanewiseError(
-                f"{frame.source.files[0]}: has no labels; add {self.name}.planes.png"
-            )
-        labels = read_labels(path)
-        if labels.shape != frame.shape:
-            raise PlanewiseError(
-                f"{path}: is {labels.shape[1]}x{labels.shape[0]}; "
-                f"give labels at the frame's size, {frame.shape[1]}x{frame.shape[0]}"
-            )
-        return frame, labels
+
+def natural_order(name: object) -> str:
+    """A sort key that puts frame 2 before frame 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(name))
+
+
+def visible(folder: Path, *patterns: str) -> list[Path]:
+    """The files that match, in natural order, without hidden ones."""
+    found = (path for pattern in patterns for path in folder.glob(pattern))
+    return sorted((path for path in found if not path.name.startswith(".")), key=natural_order)
+
+
+def find_frames(folder: Path) -> list[FrameFiles]:
+    """A folder's frames, paired by name and in natural order."""
+    frames = [files for files in _members(folder).values() if {"color", "depth"} & set(files.parts)]
+    return sorted(frames, key=lambda files: natural_order(files.name))
 
 
 def list_frames(folder: AnyPath) -> list[FrameFiles]:
-    """A folder's frames, paired by name and in natural order."""
+    """The same, where there must be some."""
     folder = Path(folder)
     if not folder.is_dir():
         raise PlanewiseError(f"{folder}: no such folder; check the path")
-    frames = [files for files in _members(folder).values() if {"color", "depth"} & set(files.parts)]
-    if not frames:
+    if not (frames := find_frames(folder)):
         raise PlanewiseError(
             f"{folder}: holds no frames; name them NAME.depth.png and NAME.color.jpg"
         )
-    return sorted(frames, key=lambda files: re.sub(r"\d+", lambda n: n[0].zfill(20), files.name))
+    return frames
 
 
 def single_frame(color: Path | None, depth: Path | None) -> FrameFiles:

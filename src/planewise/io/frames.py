@@ -11,7 +11,7 @@ from planewise.core.frame import FrameData, Source
 from planewise.io.cameras import Calibration, read_calibration
 from planewise.io.depth import parse_unit, read_stored_depth, to_metres
 from planewise.io.files import AnyPath, naming
-from planewise.io.images import read_color
+from planewise.io.images import read_color, read_exif_camera
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,11 @@ class Frame(FrameData):
         calibration = None if camera is None else read_calibration(camera)
         if calibration and calibration.file:
             files.append(calibration.file)
+        elif camera is None and depth is None and pixels is not None:
+            stated = read_exif_camera(files[0], pixels.shape)
+            calibration = (
+                Calibration(stated, None, "EXIF focal length, approximate") if stated else None
+            )
         metres, unit, unit_origin = None, None, "no depth"
         if depth is not None:
             stored = read_stored_depth(Path(depth))
@@ -60,6 +65,7 @@ class Frame(FrameData):
                 color=pixels,
                 depth=metres,
                 camera=calibration.camera if calibration else None,
+                pose=calibration.pose if calibration else None,
                 source=source,
             )
 

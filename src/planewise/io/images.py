@@ -1,18 +1,22 @@
 """Colour images and label maps."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from planewise.core.camera import MAX_PIXELS, check_size
+from planewise.core.camera import MAX_PIXELS, Camera, check_size
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import reading
+
+_FILM_DIAGONAL = 43.27  # millimetres
 
 
 @contextmanager
@@ -49,6 +53,18 @@ def read_color(path: Path, with_depth: bool) -> np.ndarray:
         return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))[
             ..., :3
         ]
+
+
+def read_exif_camera(path: Path, shape: tuple[int, ...]) -> Camera | None:
+    """From the 35 mm equivalent focal length, if the photo states a believable one."""
+    with open_image(path, "PNG or JPEG image") as image:
+        exif = image.getexif()
+        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    length = tags.get(ExifTags.Base.FocalLengthIn35mmFilm)
+    if not isinstance(length, Real) or not 8 <= float(length) <= 2000:
+        return None
+    degrees = 2 * math.degrees(math.atan(_FILM_DIAGONAL / 2 / float(length)))
+    return Camera.from_field_of_view(shape[1], shape[0], degrees)
 
 
 def read_labels(path: Path) -> np.ndarray:

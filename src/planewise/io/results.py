@@ -11,7 +11,7 @@ import numpy as np
 from PIL.PngImagePlugin import PngInfo
 
 from planewise.core.errors import PlanewiseError
-from planewise.core.frame import Source
+from planewise.core.frame import SATURATED, Source
 from planewise.core.segmentation import Plane, SegmentationData
 from planewise.io.cameras import camera_from_json, camera_to_json
 from planewise.io.files import (
@@ -26,7 +26,7 @@ from planewise.io.images import encode_image, open_image, read_labels
 from planewise.visual.overlay import draw_overlay
 
 FORMAT_VERSION = 1
-_SIGNATURE = "planewise result"  # a PNG text chunk that holds the checksum of the labels
+_SIGNATURE = "planewise result"  # a PNG text chunk that holds the checksum of the pixels
 
 
 class Segmentation(SegmentationData):
@@ -39,13 +39,16 @@ class Segmentation(SegmentationData):
     def save(self, path: AnyPath) -> None:
         """Write PATH.planes.png, PATH.planes.json and, if the frame is at hand, PATH.overlay.jpg.
 
+        Predicted depth goes to PATH.predicted-depth.png, in millimetres.
         It replaces an earlier result, but never ground truth, edited labels or an input.
         """
-        labels_path, json_path, overlay_path = _paths(path)
+        labels_path, json_path, overlay_path, depth_path = _paths(path)
         check_replaceable(path, self.source.files)
-        labels, text = self.labels.astype(np.uint16), PngInfo()
-        text.add_text(_SIGNATURE, _checksum(labels))
-        write_atomically(labels_path, encode_image(labels, "PNG", pnginfo=text))
+        _write_signed(labels_path, self.labels)
+        if self.depth is None:
+            depth_path.unlink(missing_ok=True)  # an earlier result's
+        else:
+            _write_signed(depth_path, np.round(self.depth * 1000).clip(1, SATURATED - 1))
         write_json(json_path, self.to_json())
         if self.frame is not None:
             write_atomically(overlay_path, encode_image(self.overlay(), "JPEG"))
@@ -66,7 +69,7 @@ class Segmentation(SegmentationData):
     @classmethod
     def load(cls, path: AnyPath) -> Self:
         """Read what `save(path)` wrote. The name of its PNG or JSON file works too."""
-        labels_path, json_path, _ = _paths(path)
+        labels_path, json_path, _, depth_path = _paths(path)
         with reading(json_path, "planewise result", KeyError, TypeError):
             stored = read_json(json_path, "planewise result")
             check_version(json_path, stored["format_version"], FORMAT_VERSION)
@@ -76,6 +79,7 @@ class Segmentation(SegmentationData):
                 camera=camera_from_json(stored["camera"]),
                 model=stored["model"],
                 scale=stored["scale"],
+                depth=_read_millimetres(depth_path) if depth_path.is_file() else None,
                 source=Source(
                     stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]
                 ),
@@ -91,11 +95,13 @@ class Segmentation(SegmentationData):
 
 def check_replaceable(path: AnyPath, inputs: Iterable[Path] = ()) -> None:
     """Raise unless saving a result as `path` would replace only an earlier result."""
-    labels_path, json_path, _ = targets = _paths(path)
+    labels_path, json_path, _, depth_path = targets = _paths(path)
     for target in targets:
         if target.resolve() in inputs:
             raise PlanewiseError(f"{target}: is an input; choose another output folder")
-    first = next((target for target in targets if target.exists()), None)
+    if depth_path.exists() and not _is_result(depth_path):
+        raise PlanewiseError(f"{depth_path}: is not planewise's; choose another output folder")
+    first = next((target for target in targets[:3] if target.exists()), None)
     if (
         first
         and not (first == labels_path and _is_result(first))
@@ -123,13 +129,21 @@ def _is_result(labels_path: Path) -> bool:
         return False
 
 
-def _paths(path: AnyPath) -> tuple[Path, Path, Path]:
+def _paths(path: AnyPath) -> list[Path]:
     path = Path(path)
     name = re.sub(r"\.planes\.(png|json)$", "", path.name)
-    labels, data, overlay = (
-        path.parent / f"{name}.{end}" for end in ("planes.png", "planes.json", "overlay.jpg")
-    )
-    return labels, data, overlay
+    endings = ("planes.png", "planes.json", "overlay.jpg", "predicted-depth.png")
+    return [path.parent / f"{name}.{ending}" for ending in endings]
+
+
+def _write_signed(path: Path, values: np.ndarray) -> None:
+    pixels, text = values.astype(np.uint16), PngInfo()
+    text.add_text(_SIGNATURE, _checksum(pixels))
+    write_atomically(path, encode_image(pixels, "PNG", pnginfo=text))
+
+
+def _read_millimetres(path: Path) -> np.ndarray:
+    return read_labels(path).astype(np.float32) / 1000
 
 
 def _checksum(labels: np.ndarray) -> str:

@@ -1,7 +1,10 @@
 """Small building blocks that the networks share."""
 
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
+
+from planewise.io.hub import fetch_backbone
 
 
 def conv_norm_relu(
@@ -11,10 +14,37 @@ def conv_norm_relu(
     return nn.Sequential(conv, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
+def normalised(color: Tensor) -> Tensor:
+    """(B, 3, H, W) RGB from 0 to 1, as networks that were trained on ImageNet expect it."""
+    mean, spread = color.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
+    return (color - mean[:, None, None]) / spread[:, None, None]
+
+
 def resize_like(source: Tensor, like: Tensor, align_corners: bool = False) -> Tensor:
     return functional.interpolate(
         source, like.shape[-2:], mode="bilinear", align_corners=align_corners
     )
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Multi-head attention over (B, tokens, width) projections."""
+    split = [
+        part.reshape(part.shape[0], part.shape[1], heads, -1).transpose(1, 2)
+        for part in (query, key, value)
+    ]
+    return functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2)
+
+
+def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """0 where nothing has weight."""
+    return (values * weights).sum() / weights.sum().clamp(min=1e-6)
+
+
+def load_backbone(module: nn.Module, name: str) -> nn.Module:
+    """Fill every weight of `module` from the hub file `name`."""
+    published = load_file(fetch_backbone(name))
+    module.load_state_dict({key: published[key] for key in module.state_dict()})
+    return module
 
 
 class Bottleneck(nn.Module):
@@ -22,7 +52,7 @@ class Bottleneck(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        inner = channels // 4
+        inner = max(channels // 4, 1)
         self.body = nn.Sequential(
             conv_norm_relu(channels, inner, 1),
             conv_norm_relu(inner, inner, 3),

@@ -1,34 +1,39 @@
-"""PlaneSeg: edge, multiscale and resolution-adaptation modules over a four-level pyramid."""
+"""PlaneSeg: edge, multiscale and resolution-adaptation modules over a feature pyramid."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from planewise.core.errors import check_choice
+from planewise.nn.contexts import MultiscaleModule, PlainModule, PoolingModule
 from planewise.nn.layers import Bottleneck, conv_norm_relu, resize_like
+
+VARIANTS = ("plain", "C", "E", "E+C", "E+C+R")  # "C" is a host as it was: a pyramid and no more
 
 
 class EdgeModule(nn.Module):
-    """Steps the three finest levels down to `width` by halves, and predicts edges from them."""
+    """Steps each level down to `width` by halves, and predicts edges from them all."""
 
-    def __init__(self, channels: Sequence[int], width: int) -> None:
+    def __init__(self, channels: Sequence[int], width: int, step_down: bool = True) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(self._step_down(level, width) for level in channels[:3])
-        self.heads = nn.ModuleList(nn.Conv2d(width, 2, 3, padding=1) for _ in range(3))
-        self.fuse = nn.Conv2d(6, 2, 1)
+        self.branches = nn.ModuleList(self._branch(level, width, step_down) for level in channels)
+        self.heads = nn.ModuleList(nn.Conv2d(width, 2, 3, padding=1) for _ in channels)
+        self.fuse = nn.Conv2d(2 * len(channels), 2, 1)
 
     @staticmethod
-    def _step_down(channels: int, width: int) -> nn.Sequential:
-        layers: list[nn.Module] = [Bottleneck(channels)]
+    def _branch(channels: int, width: int, step_down: bool) -> nn.Sequential:
+        layers: list[nn.Module] = [Bottleneck(channels)] if step_down or channels == width else []
         while channels != width:
-            fewer = max(channels // 2, width)
+            fewer = max(channels // 2, width) if step_down else width
             layers += [nn.Conv2d(channels, fewer, 1, bias=False), Bottleneck(fewer)]
             channels = fewer
         return nn.Sequential(*layers)
 
     def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        """Three feature maps, and (B, 2, h, w) logits at the finest level; channel 1 is edge."""
+        """Its feature maps, and (B, 2, h, w) logits at the finest level; channel 1 is edge."""
         features = [branch(level) for branch, level in zip(self.branches, pyramid, strict=False)]
         logits = [
             resize_like(head(level), features[0], align_corners=True)
@@ -37,69 +42,114 @@ class EdgeModule(nn.Module):
         return features, self.fuse(torch.cat(logits, dim=1))
 
 
-class MultiscaleModule(nn.Module):
-    """A feature pyramid network."""
-
-    def __init__(self, channels: Sequence[int], width: int, smooth: bool = True) -> None:
-        super().__init__()
-        self.laterals = nn.ModuleList(nn.Conv2d(level, width, 1) for level in channels)
-        self.smoothers = nn.ModuleList(
-            nn.Conv2d(width, width, 3, padding=1) if smooth else nn.Identity() for _ in channels
-        )
-
-    def forward(
-        self, pyramid: Sequence[Tensor], adapt: Callable[[int, Tensor], Tensor] | None = None
-    ) -> list[Tensor]:
-        """Finest level first. `adapt(level, map)` alters each map before it is passed down."""
-        maps: list[Tensor] = []
-        for level in reversed(range(len(pyramid))):
-            merged = self.laterals[level](pyramid[level])
-            if maps:
-                merged = merged + resize_like(maps[0], merged)
-            maps.insert(0, adapt(level, merged) if adapt else merged)
-        return [smoother(merged) for smoother, merged in zip(self.smoothers, maps, strict=True)]
-
-
 class AdaptationModule(nn.Module):
     """Fuses edge and context features level by level, with more work on the finer ones."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(
+        self, width: int, levels: int = 3, bottleneck: bool = False, pairwise: bool = True
+    ) -> None:
         super().__init__()
         self.transforms = nn.ModuleList(
-            nn.Sequential(*(conv_norm_relu(width, width, size) for size in sizes))
-            for sizes in ((3, 3, 1), (1, 1), (1,))
+            Bottleneck(width)
+            if bottleneck
+            else nn.Sequential(*(conv_norm_relu(width, width, size) for size in sizes))
+            for sizes in ((3, 3, 1), (1, 1), (1,), (1,))[:levels]
+        )
+        self.joins = nn.ModuleList(
+            [] if pairwise else [nn.Conv2d(2 * width, width, 1) for _ in range(levels)]
         )
 
     def forward(self, level: int, context: Tensor, edges: Sequence[Tensor]) -> Tensor:
         if level >= len(self.transforms):
             return context
+        if self.joins:
+            return self.transforms[level](self.joins[level](torch.cat([context, edges[level]], 1)))
         return self.transforms[level](context + edges[level])
 
 
 class PlaneSeg(nn.Module):
     """The plug-in. `channels` lists the pyramid's widths, finest first.
 
-    With `in_pass`, adaptation happens inside the top-down pass, for hosts that read only the
-    finest map.
+    in_pass: adapt inside the top-down pass, for hosts that read only the finest map.
+    bottleneck: adapt with one residual bottleneck for each level.
+    multiscale: "fpn", "psp", "aspp", or the host's own pyramid module.
+    channels_last: the pyramid comes as (B, H, W, C), as Swin's does.
+    The rest are the paper's ablations; `variant` is one of `VARIANTS`.
     """
 
-    def __init__(self, channels: Sequence[int], width: int = 256, in_pass: bool = False) -> None:
+    def __init__(
+        self,
+        channels: Sequence[int],
+        width: int = 256,
+        in_pass: bool = False,
+        *,
+        bottleneck: bool = False,
+        multiscale: str | nn.Module = "fpn",
+        channels_last: bool = False,
+        variant: str = "E+C+R",
+        with_c5: bool = False,
+        step_down: bool = True,
+        pairwise: bool = True,
+        positive_only: bool = False,
+    ) -> None:
         super().__init__()
-        self.in_pass = in_pass
-        self.edge = EdgeModule(channels, width)
-        self.multiscale = MultiscaleModule(channels, width, smooth=not in_pass)
-        self.adaptation = AdaptationModule(width)
+        check_choice("variant", variant, VARIANTS)
+        self.channels_last, self.positive_only = channels_last, positive_only
+        edged = channels[: 4 if with_c5 else 3]
+        self.edge = EdgeModule(edged, width, step_down) if "E" in variant else None
+        if "C" not in variant:
+            multiscale = PlainModule(channels, width)
+        elif multiscale == "fpn":
+            multiscale = MultiscaleModule(channels, width, smooth=not in_pass)
+        elif isinstance(multiscale, str):
+            check_choice("multiscale", multiscale, ("fpn", "psp", "aspp"))
+            multiscale = PoolingModule(channels, width, multiscale)
+        assert isinstance(multiscale, nn.Module)
+        self.multiscale = multiscale
+        self.in_pass = in_pass and not isinstance(multiscale, PlainModule)  # it has no such pass
+        self.adaptation = (
+            AdaptationModule(width, len(edged), bottleneck, pairwise) if "R" in variant else None
+        )
 
-    def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
-        """The adapted pyramid, `width` channels at each level, and the edge logits."""
-        edges, logits = self.edge(pyramid)
+    @classmethod
+    def for_timm(cls, backbone: Any, width: int = 256, **options: Any) -> "PlaneSeg":
+        """The plug-in for a timm model that was made with `features_only=True`."""
+        last = getattr(backbone, "output_fmt", "NCHW") == "NHWC"
+        return cls(backbone.feature_info.channels(), width, channels_last=last, **options)
+
+    def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Tensor], Tensor | None]:
+        """The adapted pyramid, `width` channels at each level, and the edge logits, if any."""
+        if self.channels_last:
+            pyramid = [level.permute(0, 3, 1, 2) for level in pyramid]
+        edges, logits = self.edge(pyramid) if self.edge else ([], None)
 
         def adapt(level: int, context: Tensor) -> Tensor:
-            return self.adaptation(level, context, edges)
+            return self.adaptation(level, context, edges) if self.adaptation else context
 
         if self.in_pass:
             return self.multiscale(pyramid, adapt), logits
         return [adapt(*level) for level in enumerate(self.multiscale(pyramid))], logits
+
+    def losses(
+        self, logits: Tensor | None, labels: Tensor, known: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """What to add to the host's losses, for (B, H, W) label maps."""
+        if logits is None:
+            return {}
+        return {"edge": edge_loss(logits, edge_labels(labels), known, self.positive_only)}
+
+
+class PlaneSegNeck(nn.Module):
+    """`PlaneSeg` in the place of a torchvision detector's `backbone.fpn`."""
+
+    def __init__(self, channels: Sequence[int], width: int = 256, **options: Any) -> None:
+        super().__init__()
+        self.planeseg = PlaneSeg(channels, width, **options)
+        self.edge_logits: Tensor | None = None  # of the latest call
+
+    def forward(self, pyramid: dict[str, Tensor]) -> dict[str, Tensor]:
+        maps, self.edge_logits = self.planeseg(list(pyramid.values()))
+        return dict(zip(pyramid, maps, strict=True)) | {"pool": maps[-1][..., ::2, ::2]}
 
 
 def edge_labels(labels: Tensor) -> Tensor:
@@ -118,12 +168,17 @@ def edge_labels(labels: Tensor) -> Tensor:
     return edges
 
 
-def edge_loss(logits: Tensor, edges: Tensor) -> Tensor:
-    """Cross-entropy of (B, 2, h, w) logits in which edges and the rest weigh half each."""
-    margin = resize_like((logits[:, 1:] - logits[:, :1]).contiguous(), edges, align_corners=True)[
-        :, 0
-    ]
+def edge_loss(
+    logits: Tensor, edges: Tensor, known: Tensor | None = None, positive_only: bool = False
+) -> Tensor:
+    """Cross-entropy of (B, 2, h, w) logits in which edges and the rest weigh half each.
+
+    Only the `known` pixels count, and with `positive_only` only the edges among them.
+    """
+    margin = resize_like((logits[:, 1:] - logits[:, :1]).contiguous(), edges, align_corners=True)
     target = edges.to(margin.dtype)
-    weights = (target - target.mean()).abs()
-    total = functional.binary_cross_entropy_with_logits(margin, target, weights, reduction="sum")
-    return total / weights.sum().clamp(min=1e-6)
+    counted = torch.ones_like(target) if known is None else known.to(margin.dtype)
+    share = (target * counted).sum() / counted.sum().clamp(min=1)
+    weights = counted * (target if positive_only else (target - share).abs())
+    entropy = functional.binary_cross_entropy_with_logits
+    return entropy(margin[:, 0], target, weights, reduction="sum") / weights.sum().clamp(min=1e-6)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,11 +11,14 @@ from torch.nn import functional
 from planewise.geometry.features import DEPTH_CHANNELS
 from planewise.nn.depth_branch import DepthBranchStage
 from planewise.nn.layers import conv_norm_relu, resize_like
+from planewise.nn.network import Batch, Network
 from planewise.nn.planeseg import PlaneSeg, edge_labels, edge_loss
 
 
-class RgbdNetwork(nn.Module):
+class RgbdNetwork(Network):
     """A small encoder fed by PlaneSAM's depth branch, the PlaneSeg plug-in, and one head."""
+
+    graph_inputs: ClassVar = {"color": 3, "depth": DEPTH_CHANNELS}
 
     def __init__(
         self, stem: int = 16, channels: Sequence[int] = (32, 48, 64, 96), width: int = 32
@@ -56,7 +60,7 @@ class RgbdNetwork(nn.Module):
         """Probabilities (B, 2, H, W) of lying on a plane and on a plane's edge."""
         return self.logits(color, depth)[0].sigmoid()
 
-    def losses(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
         """`batch` has `color`, `depth`, `labels` (B, H, W) and the loss `weight` of each pixel."""
         color, depth = (
             batch[key].contiguous(memory_format=torch.channels_last) for key in ("color", "depth")
@@ -64,17 +68,17 @@ class RgbdNetwork(nn.Module):
         logits, coarse_edges = self.logits(color, depth)
         planar_logits, edge_logits = logits.contiguous().unbind(1)
         labels, weight = batch["labels"], batch["weight"]
-        planar, edges = (labels > 0).float(), _thin_edges(labels).float()
+        planar, edges = (labels > 0).float(), thin_edges(labels).float()
         entropy = functional.binary_cross_entropy_with_logits
         # Curved pixels and edges are rare, and missing them costs more than a false alarm.
         return {
             "planarity": 2.5 * entropy(planar_logits, planar, weight * (2 - planar)),
             "edge": 2 * entropy(edge_logits, edges, weight * (1 + edges)),
-            "coarse_edge": 0.2 * edge_loss(coarse_edges, edge_labels(labels)),
+            "coarse_edge": 0.2 * edge_loss(coarse_edges, edge_labels(labels), weight > 0),
         }
 
 
-def _thin_edges(labels: Tensor) -> Tensor:
+def thin_edges(labels: Tensor) -> Tensor:
     """One pixel on each side of a boundary, so that narrow faces keep an inside."""
     edges = torch.zeros_like(labels, dtype=torch.bool)
     down, across = labels[:, 1:] != labels[:, :-1], labels[:, :, 1:] != labels[:, :, :-1]

@@ -1,11 +1,31 @@
 """The models that ship with planewise, and finding one by name or path."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.io.checkpoints import Checkpoint
 from planewise.io.files import AnyPath
 
-SHIPPED = {"rgbd": "colour and depth, or depth alone"}
+
+@dataclass(frozen=True)
+class Model:
+    reads: str
+    needs: tuple[str, ...]  # the parts of a frame
+    pipeline: str  # module and class
+    backbone: str | None = None  # that comes from the hub
+    on_torch: bool = True
+
+
+_HOST = Model("one photo", ("color",), "hosts.HostPipeline", "resnet18")
+SHIPPED = {
+    "rgbd": Model("depth, with or without colour", ("depth",), "rgbd.RgbdPipeline", None, False),
+    "photo": Model("one photo", ("color",), "photo.PhotoPipeline", "dinov2-small", False),
+    "planesam": Model("colour and depth", ("color", "depth"), "planesam.PlaneSamPipeline"),
+    "planeembedding": _HOST,
+    "planercnn": _HOST,
+    "planerecnet": _HOST,
+}
 _WEIGHTS = Path(__file__).parent.parent / "weights"
 
 
@@ -22,3 +42,18 @@ def find_checkpoint(model: AnyPath) -> Path:
             f"use {', '.join(SHIPPED)} or a training run's model.safetensors"
         )
     return path
+
+
+def open_checkpoint(model: AnyPath) -> Checkpoint:
+    """One of ours or, in a PyTorch file, the authors' EfficientSAM or PlaneSAM."""
+    path = find_checkpoint(model)
+    if path.suffix.lower() in (".pt", ".pth"):
+        with needs_extra("torch", f"{path}: reading it"):
+            from planewise.nn.sam.weights import read_authors_masks
+        return read_authors_masks(path)
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.recipe not in SHIPPED:
+        raise PlanewiseError(
+            f"{path}: a {checkpoint.recipe} model, unknown here; upgrade planewise"
+        )
+    return checkpoint

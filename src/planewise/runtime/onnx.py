@@ -13,7 +13,15 @@ _MOST_THREADS = 4  # the networks are too small to keep more busy
 
 
 class OnnxNetwork:
-    def __init__(self, graph: bytes, device: str, threads: int | None) -> None:
+    """`weights` are those that the graph names but does not hold."""
+
+    def __init__(
+        self,
+        graph: bytes,
+        device: str,
+        threads: int | None,
+        weights: dict[str, np.ndarray] | None = None,
+    ) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime  # here, so that rendering and training run without it
 
@@ -24,7 +32,9 @@ class OnnxNetwork:
         self._require_provider(onnxruntime.get_available_providers())
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self._threads = threads or min(cores or 1, _MOST_THREADS)
-        self._session = lru_cache(maxsize=4)(self._open_session)
+        wrap = onnxruntime.OrtValue.ortvalue_from_numpy
+        self._weights = {name: wrap(value) for name, value in (weights or {}).items()}
+        self._session = lru_cache(maxsize=2 if weights else 4)(self._open_session)
 
     def __call__(self, **images: np.ndarray) -> np.ndarray:
         """Inputs (C, H, W) by name, to the output maps (K, H, W)."""
@@ -39,6 +49,8 @@ class OnnxNetwork:
         # With its sizes fixed, the whole graph stays in the CPU's fast blocked layout.
         for name, size in (("batch", 1), ("height", height), ("width", width)):
             options.add_free_dimension_override_by_name(name, size)
+        if self._weights:
+            options.add_external_initializers(list(self._weights), list(self._weights.values()))
         session = self._runtime.InferenceSession(self._graph, options, [self._provider])
         self._require_provider(session.get_providers())
         return session

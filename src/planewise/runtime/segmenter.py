@@ -1,59 +1,99 @@
 """Frame in, planes out."""
 
-from planewise.core.errors import PlanewiseError
-from planewise.core.frame import FrameData
-from planewise.geometry.features import color_on_grid, network_inputs
-from planewise.geometry.grid import make_grid
-from planewise.geometry.planes import find_planes
-from planewise.io.checkpoints import Checkpoint
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from planewise.core.camera import Camera
+from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.frame import ASSUMED_CAMERA, FrameData
 from planewise.io.files import AnyPath
 from planewise.io.results import Segmentation
-from planewise.runtime.models import SHIPPED, find_checkpoint
-from planewise.runtime.onnx import OnnxNetwork
+from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
+from planewise.runtime.pipeline import Pipeline
+from planewise.runtime.prompts import checked_prompts
+
+_REMEDIES = {
+    "depth": "has no depth, which the {} model needs; pass --depth, or use the photo model",
+    "color": "has no colour, which the {} model needs; add the image, or use the rgbd model",
+}
+
+
+class LoadedModel(NamedTuple):
+    title: str  # as results name it
+    kind: str  # the shipped model whose design it has
+    pipeline: Pipeline
 
 
 class Segmenter:
     """Finds the planes in frames. Build it once and call it often.
 
-    `model` is a shipped model's name, a checkpoint or a training run's folder. `device` is "cpu"
-    or "cuda". `threads` limits the network's threads.
+    `model` is a shipped model's name, a checkpoint or a training run's folder. Without one, frames
+    with depth get `rgbd` and the rest `photo`. `device` is "cpu" or "cuda". `threads` limits the
+    network's threads.
     """
 
     def __init__(
         self, model: AnyPath | None = None, device: str = "cpu", threads: int | None = None
     ) -> None:
-        model = "rgbd" if model is None else model
-        path = find_checkpoint(model)
-        checkpoint = Checkpoint.load(path)
-        if checkpoint.recipe not in SHIPPED:
-            raise PlanewiseError(
-                f"{path}: a {checkpoint.recipe} model, unknown here; upgrade planewise"
-            )
-        self.model = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
-        self._network = OnnxNetwork(checkpoint.graph, device, threads)
+        self._named, self._load = model, cache(partial(_load, device=device, threads=threads))
+        self.model = self.loaded().title
 
-    def __call__(self, frame: FrameData) -> Segmentation:
+    def __call__(
+        self, frame: FrameData, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+    ) -> Segmentation:
+        """All the planes or, with PlaneSAM, the one in each box (x1, y1, x2, y2) and under each
+        point (x, y)."""
         if not isinstance(frame, FrameData):
             raise TypeError(f"expected a planewise.Frame, not {type(frame).__name__}")
-        if frame.depth is None or frame.camera is None:
-            name = frame.source.files[0] if frame.source.files else "frame"
-            raise PlanewiseError(
-                f"{name}: has no depth, which the {self.model} model needs; pass --depth"
-            )
-        grid = make_grid(frame.depth, frame.camera)
-        color = None if frame.color is None else color_on_grid(frame.color, frame.depth.shape, grid)
-        colors, features = network_inputs(grid, color)
-        rows, columns = grid.inverse.shape
-        planarity, edges = self._network(color=colors, depth=features)[:, :rows, :columns].copy()
-        labels, planes = find_planes(frame.depth, frame.camera, grid, planarity, edges)
+        prompts: dict[str, Any] = {}
+        if boxes is not None or points is not None:
+            prompts["boxes"] = checked_prompts(boxes, "box", frame.shape)
+            prompts["points"] = checked_prompts(points, "point", frame.shape)
+        model = self.loaded("planesam" if prompts else default_model(frame.depth is not None))
+        if prompts and model.kind != "planesam":
+            raise PlanewiseError(f"{model.title}: takes no boxes or points; use the planesam model")
+        for part in SHIPPED[model.kind].needs:
+            if getattr(frame, part) is None:
+                name = frame.source.files[0] if frame.source.files else "frame"
+                raise PlanewiseError(f"{name}: {_REMEDIES[part].format(model.title)}")
+        camera, source = frame.camera, frame.source
+        if camera is None:
+            camera = Camera.from_field_of_view(*frame.shape[::-1])
+            source = replace(source, camera=ASSUMED_CAMERA)
+        labels, planes, depth = model.pipeline(frame, camera, **prompts)
+        if depth is not None:
+            source = replace(source, depth_unit=0.001, depth_unit_origin="predicted")
         return Segmentation(
             labels=labels,
             planes=planes,
-            camera=frame.camera,
-            model=self.model,
-            source=frame.source,
+            camera=camera,
+            model=model.title,
+            scale="measured" if depth is None else "estimated",
+            depth=depth,
+            source=source,
             frame=frame,
         )
+
+    def loaded(self, default: str = "rgbd") -> LoadedModel:
+        """The model that was named or, failing that, `default`."""
+        return self._load(default if self._named is None else self._named)
+
+
+def default_model(has_depth: bool) -> str:
+    return "rgbd" if has_depth else "photo"
+
+
+def _load(model: AnyPath, device: str, threads: int | None) -> LoadedModel:
+    path, checkpoint = find_checkpoint(model), open_checkpoint(model)
+    title = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
+    module, name = SHIPPED[checkpoint.recipe].pipeline.split(".")
+    with needs_extra("torch", f"the {checkpoint.recipe} model"):
+        pipeline = getattr(import_module(f"planewise.runtime.{module}"), name)
+        return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads))
 
 
 def segment(frame: FrameData, model: AnyPath | None = None, device: str = "cpu") -> Segmentation:

@@ -1,7 +1,7 @@
 """Seeded scenes, each with a viewpoint and a lens: rooms, corridors, halls and close-ups."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -194,3 +194,13 @@ def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
     ground = distance * math.cos(elevation)
     eye = (ground * math.sin(bearing), -ground * math.cos(bearing), distance * math.sin(elevation))
     return eye, (0, 0, span * 0.2), field_of_view
+
+
+def nearby_scene(scene: Scene, depth: np.ndarray, rng: np.random.Generator) -> Scene:
+    """The scene from a hand's move away. The first view's `depth` says how much room there is."""
+    room = float(np.percentile(depth[depth > 0], 2)) if depth.any() else 1.0
+    half_view = math.atan(scene.camera.width / 2 / scene.camera.fx)
+    motion = np.eye(4)
+    motion[:3, :3] = rotation(*rng.uniform(-0.25, 0.25, 3) * half_view)
+    motion[:3, 3] = rng.uniform(-1, 1, 3) * min(0.1 * room, 0.15)
+    return replace(scene, pose=scene.pose @ motion)

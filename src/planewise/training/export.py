@@ -1,42 +1,50 @@
-"""From a PyTorch network to a checkpoint, and back."""
+"""From a PyTorch network to a checkpoint."""
 
 import copy
 import io
 import warnings
 from typing import Any
 
-import onnx  # noqa: F401  (the exporter needs it; better to miss it before training than after)
+import onnx
 import torch
 
 from planewise.io.checkpoints import Checkpoint
-from planewise.training.recipes import find_recipe
+from planewise.nn.network import Network
 
 
-def to_checkpoint(network: Any, recipe: str, history: list[dict[str, Any]]) -> Checkpoint:
-    network = copy.deepcopy(network).cpu().eval().to(memory_format=torch.contiguous_format)
-    inputs = find_recipe(recipe).inputs
-    graph = io.BytesIO()
+def to_checkpoint(network: Network, model: str, history: list[dict[str, Any]]) -> Checkpoint:
+    state = network.own_state().items()
+    weights = {name: value.cpu().contiguous().numpy().copy() for name, value in state}
+    graph = _trace(copy.deepcopy(network).cpu().eval()) if network.graph_inputs else b""
+    return Checkpoint(model, network.settings, history, weights, graph)
+
+
+def _trace(network: Network) -> bytes:
+    inputs, side, graph = network.graph_inputs, network.graph_side, io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter takes a second where the newer one takes most of a minute, and
         # leaves no source paths in the graph.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            network,
-            tuple(torch.zeros(1, channels, 64, 64) for channels in inputs.values()),
+            network.to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            tuple(torch.zeros(1, channels, side, side) for channels in inputs.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=["maps"],
             dynamic_axes={name: {0: "batch", 2: "height", 3: "width"} for name in inputs},
             opset_version=17,
+            do_constant_folding=not network.frozen_backbone,  # folding would rename the weights
             dynamo=False,
         )
-    weights = {name: value.contiguous().numpy() for name, value in network.state_dict().items()}
-    return Checkpoint(recipe, network.settings, history, weights, graph.getvalue())
+    return _without_weights(graph.getvalue()) if network.frozen_backbone else graph.getvalue()
 
 
-def to_network(checkpoint: Checkpoint) -> Any:
-    network = find_recipe(checkpoint.recipe).network(**checkpoint.settings)
-    network.load_state_dict(
-        {name: torch.tensor(value) for name, value in checkpoint.weights.items()}
-    )
-    return network
+def _without_weights(graph: bytes) -> bytes:
+    """The runtime supplies them by name, from the checkpoint and the hub."""
+    model = onnx.load_from_string(graph)
+    for weight in model.graph.initializer:
+        onnx.external_data_helper.set_external_data(weight, "supplied")
+        weight.ClearField("raw_data")
+    for node in model.graph.node:
+        node.ClearField("name")
+    return model.SerializeToString()

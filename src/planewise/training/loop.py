@@ -1,4 +1,4 @@
-"""The one training loop. Its length and its learning rate follow the clock, not a step count."""
+"""The one training loop. Its learning rate follows the clock, or a count of steps."""
 
 import logging
 import time
@@ -17,21 +17,22 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.checkpoints import Checkpoint
 from planewise.io.files import AnyPath, reading, write_atomically
-from planewise.runtime.models import SHIPPED, find_checkpoint
-from planewise.training.export import to_checkpoint, to_network
-from planewise.training.optimizer import Muon
+from planewise.nn.devices import check_device
+from planewise.nn.network import Batch, Network
+from planewise.nn.zoo import build_network, load_network
+from planewise.runtime.models import SHIPPED, open_checkpoint
+from planewise.training.export import to_checkpoint
+from planewise.training.optimizer import make_optimizer, rate_factor
 from planewise.training.recipes import find_recipe
-from planewise.training.run import RunSettings, save_curves
-from planewise.training.samples import Sample
+from planewise.training.run import RunSettings, fresh_settings, resumed_settings, save_curves
+from planewise.training.sampling import Supply
 
 log = logging.getLogger(__name__)
 
-_WARM_UP_STEPS = 100
-_DECAY_SHARE = 0.7  # of the run, at its end
 _REPORT_SECONDS = 60
 _SAVE_SECONDS = 300
+_LARGEST_GRADIENT = 10.0
 
 
 def train(
@@ -41,45 +42,46 @@ def train(
     data: AnyPath | None = None,
     start: AnyPath | None = None,
     minutes: float | None = None,
+    steps: int | None = None,
     rate: float | None = None,
     seed: int | None = None,
+    changes: dict[str, Any] | None = None,
     resume: bool = False,
     device: str = "cpu",
     workers: int = 0,
 ) -> Path:
     """Train `recipe` into the folder `output`, and return the path of its checkpoint.
 
-    `minutes` is the length of the whole run, counting what came before a resume.
+    `minutes` or `steps` is the length of the whole run, counting what came before a resume.
+    `changes` replace settings of the recipe.
     """
-    folder, plan = Path(output), find_recipe(recipe)
-    for name, value in (("--minutes", minutes), ("--rate", rate)):
+    folder = Path(output)
+    for name, value in (("--minutes", minutes), ("--steps", steps), ("--rate", rate)):
         if value is not None and not 0 < value < np.inf:
             raise PlanewiseError(f"{name} is {value}; give a positive number")
-    if device != "cpu" and not (device == "cuda" and torch.cuda.is_available()):
-        raise PlanewiseError(f"{device}: PyTorch finds no such device; use cpu")
+    if minutes and steps:
+        raise PlanewiseError("--minutes and --steps exclude each other; give one of them")
+    check_device(device)
     given = {
         "recipe": recipe,
         "data": None if data is None else str(Path(data).resolve()),
         "start": start if start is None or start in SHIPPED else str(Path(start).resolve()),
         "minutes": minutes,
+        "steps": steps,
         "rate": rate,
         "seed": seed,
+        "changes": changes,
     }
-    settings = _resumed(folder, given) if resume else _fresh(folder, given)
+    settings = (resumed_settings if resume else fresh_settings)(folder, given)
     state = folder / "last.ckpt"
     if state.exists():
         with reading(state, "training state", UnpicklingError, RuntimeError):
             torch.load(state, "cpu", weights_only=True)
 
     torch.manual_seed(settings.seed)
-    if settings.start is None or state.exists():
-        network = plan.network(**settings.network)
-    else:
-        initial = Checkpoint.load(find_checkpoint(settings.start))
-        network, settings = to_network(initial), replace(settings, history=initial.history)
-    settings = replace(settings, network=network.settings)
-    task = _Task(network.to(memory_format=torch.channels_last), settings, folder, workers)
-    next(iter(_Stream(settings, 0)))  # bad data stops the run before its folder exists
+    network, settings = _starting_network(settings, resumed=state.exists())
+    task = _Task(network, settings, folder, workers)
+    next(iter(_Stream(settings, network, 0, False)))  # bad data stops it before its folder exists
     settings.save(folder)
 
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
@@ -92,46 +94,43 @@ def train(
     return folder / "model.safetensors"
 
 
-def _fresh(folder: Path, given: dict[str, Any]) -> RunSettings:
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise PlanewiseError(f"{folder}: already exists; choose another folder, or pass --resume")
-    plan = find_recipe(given["recipe"])
-    # A trained model needs a gentler rate, or a small data set wipes out what it knows.
-    rate = plan.rate if given["start"] is None else plan.rate / 10
-    defaults = {"minutes": plan.minutes, "rate": rate, "seed": 0}
-    chosen = {name: defaults.get(name) if value is None else value for name, value in given.items()}
-    return RunSettings(network={}, history=[], **chosen)  # type: ignore[arg-type]
-
-
-def _resumed(folder: Path, given: dict[str, Any]) -> RunSettings:
-    if not (folder / "run.json").is_file():
-        raise PlanewiseError(f"{folder}: holds no training run to resume; leave out --resume")
-    settings = RunSettings.load(folder)
-    for name, value in given.items():
-        if name != "minutes" and value not in (None, getattr(settings, name)):
+def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, RunSettings]:
+    plan = find_recipe(settings.recipe)
+    if settings.start is None or resumed:
+        network = build_network(plan.model, settings.network | settings.network_changes)
+        if settings.sampling.pretrained and not resumed:
+            network.load_pretrained()
+    else:
+        initial = open_checkpoint(settings.start)
+        if initial.recipe != plan.model:
             raise PlanewiseError(
-                f"{folder}: began with {name} {getattr(settings, name)}, not {value}; "
-                "resume it as it was, or start a new run --from it"
+                f"{settings.start}: is a {initial.recipe} model; start {settings.recipe} from a "
+                f"{plan.model} one"
             )
-    return replace(settings, minutes=given["minutes"] or settings.minutes)
+        network = load_network(initial, plan.network | settings.network_changes)
+        settings = replace(settings, history=initial.history)
+    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network, replace(settings, network=network.settings)
 
 
-class _Stream(IterableDataset[Sample]):
-    def __init__(self, settings: RunSettings, step: int) -> None:
-        self.settings, self.step = settings, step
+class _Stream(IterableDataset[Batch]):
+    def __init__(self, settings: RunSettings, network: Network, step: int, on_cpu: bool) -> None:
+        self.settings, self.network, self.step, self.on_cpu = settings, network, step, on_cpu
 
-    def __iter__(self) -> Iterator[Sample]:
+    def __iter__(self) -> Iterator[Batch]:
         settings, worker = self.settings, get_worker_info()
         if worker:
             cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
         # Each worker, each resume and each later stage draws samples of its own.
         key = [settings.seed, len(settings.history), self.step, worker.id if worker else 0]
         data = None if settings.data is None else Path(settings.data)
-        return find_recipe(settings.recipe).samples(data, np.random.default_rng(key))
+        rng = np.random.default_rng(key)
+        supply = Supply(data, settings.sampling, self.network, rng, pre_encode=self.on_cpu)
+        return find_recipe(settings.recipe).batches(supply)
 
 
 class _Task(lightning.LightningModule):
-    def __init__(self, network: Any, settings: RunSettings, folder: Path, workers: int) -> None:
+    def __init__(self, network: Network, settings: RunSettings, folder: Path, workers: int) -> None:
         super().__init__()
         self.network, self.settings, self.folder, self.workers = network, settings, folder, workers
         self.recipe = find_recipe(settings.recipe)
@@ -139,48 +138,55 @@ class _Task(lightning.LightningModule):
         self.curves: list[dict[str, float]] = []
         self.unreported: list[dict[str, float]] = []
 
-    def configure_optimizers(self) -> Muon:
-        return Muon(self.network, self.settings.rate, self.recipe.weight_decay)
+    @property
+    def done(self) -> float:
+        """The share of the run that is over."""
+        if self.settings.minutes:
+            return self.seconds / (60 * self.settings.minutes)
+        return self.global_step / (self.settings.steps or 1)
 
-    def train_dataloader(self) -> DataLoader[Sample]:
-        stream = _Stream(self.settings, self.global_step)
-        return DataLoader(stream, self.recipe.batch_size, num_workers=self.workers)
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        kind, decay = self.recipe.optimizer, self.recipe.weight_decay
+        return make_optimizer(kind, self.network, self.settings.rate, decay)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        stream = _Stream(self.settings, self.network, self.global_step, self.device.type == "cpu")
+        return DataLoader(stream, batch_size=None, num_workers=self.workers)
 
     def on_train_start(self) -> None:
         self.began = time.monotonic() - self.seconds
         self.reported = self.saved = self.seconds
+        self.reported_share = self.done
         torch.set_flush_denormal(True)  # tiny weights and gradients otherwise slow a CPU down
 
     def on_train_end(self) -> None:
         torch.set_flush_denormal(False)
 
     def on_train_batch_start(self, batch: Any, batch_idx: int) -> int | None:
-        left = 1 - self.seconds / (60 * self.settings.minutes)
-        if left <= 0:
+        if self.done >= 1:
             self.trainer.should_stop = True
             return -1
-        factor = min((self.global_step + 1) / _WARM_UP_STEPS, left / _DECAY_SHARE, 1)
+        factor = rate_factor(self.recipe.schedule, self.global_step, self.done)
         for group in self.trainer.optimizers[0].param_groups:
             group["lr"] = self.settings.rate * factor
         return None
 
-    def training_step(self, batch: dict[str, Tensor]) -> Tensor:
+    def training_step(self, batch: Batch) -> Tensor:
         losses = self.network.losses(batch)
-        total = torch.stack(list(losses.values())).sum()
-        if not total.isfinite():
-            raise PlanewiseError(
-                f"{self.folder}: the loss is not finite; train with a lower --rate"
-            )
         self.unreported.append({name: loss.item() for name, loss in losses.items()})
-        return total
+        for name, loss in self.unreported[-1].items():
+            self._require_finite(loss, f"the {name} loss")
+        return torch.stack(list(losses.values())).sum()
+
+    def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
+        size = torch.nn.utils.clip_grad_norm_(self.parameters(), _LARGEST_GRADIENT, foreach=True)
+        self._require_finite(size.item(), "the gradient")
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         self.seconds = time.monotonic() - self.began
-        finished = self.seconds >= 60 * self.settings.minutes
-        saving = finished or self.seconds - self.saved >= _SAVE_SECONDS
-        if saving or self.seconds - self.reported >= min(
-            _REPORT_SECONDS, 3 * self.settings.minutes
-        ):
+        saving = self.done >= 1 or self.seconds - self.saved >= _SAVE_SECONDS
+        overdue = self.seconds - self.reported >= _REPORT_SECONDS
+        if saving or overdue or self.done - self.reported_share >= 0.05:
             self._report()
         if saving:
             self._save()
@@ -191,24 +197,34 @@ class _Task(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.seconds, self.curves = (checkpoint["planewise"][key] for key in ("seconds", "curves"))
 
+    def _require_finite(self, value: float, what: str) -> None:
+        if not np.isfinite(value):
+            raise PlanewiseError(
+                f"{self.folder}: {what} is {value} at step {self.global_step}, so the run stops "
+                "with its last save kept; train with a lower --rate"
+            )
+
     def _report(self) -> None:
         recent, minutes = self.unreported, self.seconds / 60
         means = {name: float(np.mean([step[name] for step in recent])) for name in recent[0]}
         self.curves.append({"step": self.global_step, "minutes": minutes, **means})
-        self.unreported, self.reported = [], self.seconds
+        self.unreported, self.reported, self.reported_share = [], self.seconds, self.done
         losses = "  ".join(f"{name} {mean:.4f}" for name, mean in means.items())
-        log.info(f"{minutes:.1f}/{self.settings.minutes:g} min  step {self.global_step}  {losses}")
+        log.info(f"{min(self.done, 1):.0%}  {minutes:.1f} min  step {self.global_step}  {losses}")
 
     def _save(self) -> None:
         settings, self.saved = self.settings, self.seconds
         stage = {
+            "recipe": settings.recipe,
             "data": "rendered" if settings.data is None else Path(settings.data).name,
             "minutes": round(self.seconds / 60, 1),
             "steps": self.global_step,
             "rate": settings.rate,
+            "changes": settings.changes or {},
         }
-        checkpoint = to_checkpoint(self.network, settings.recipe, [*settings.history, stage])
+        checkpoint = to_checkpoint(self.network, self.recipe.model, [*settings.history, stage])
         checkpoint.save(self.folder / "model.safetensors")
-        write_atomically(self.folder / "model.onnx", checkpoint.graph)
+        if checkpoint.graph and not self.network.frozen_backbone:
+            write_atomically(self.folder / "model.onnx", checkpoint.graph)
         save_curves(self.folder, self.curves)
         self.trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)

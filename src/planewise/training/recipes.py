@@ -1,43 +1,127 @@
 """What the one training loop needs to know about each model."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from planewise.core.errors import PlanewiseError
-from planewise.geometry.features import DEPTH_CHANNELS
-from planewise.nn.rgbd import RgbdNetwork
-from planewise.training.samples import Sample, rgbd_samples
+from planewise.core.errors import check_choice
+from planewise.nn.network import Batch
+from planewise.training.host_samples import host_batches
+from planewise.training.photo_samples import photo_batches
+from planewise.training.rgbd_samples import rgbd_batches
+from planewise.training.sam_samples import plane_batches, pretraining_batches
+from planewise.training.sampling import Sampling, Supply
 
 
 @dataclass(frozen=True)
 class Recipe:
-    network: Callable[..., Any]  # settings to a module that has `settings` and `losses(batch)`
-    samples: Callable[[Path | None, np.random.Generator], Iterator[Sample]]
-    inputs: dict[str, int]  # name and channels of each image that the exported graph takes
-    batch_size: int
-    rate: float
-    weight_decay: float
-    minutes: float
+    model: str
+    batches: Callable[[Supply], Iterator[Batch]]
+    sampling: Sampling
+    network: dict[str, Any] = field(default_factory=dict)  # settings other than the defaults
+    optimizer: str = "muon"
+    schedule: str = "linear"
+    rate: float = 3e-3
+    tuning_share: float = 0.1  # of the rate, when a run starts from a trained model
+    weight_decay: float = 0.05
+    minutes: float | None = None  # the length is one of these two
+    steps: int | None = None
 
+
+_SAM = Recipe(
+    "planesam",
+    plane_batches,
+    Sampling(5, prompts=6, point_prompts=0.15),
+    {"learns": "both"},
+    rate=1e-3,  # with Adam at a useful rate, the linear depth branch grows tenfold at each block
+    weight_decay=0.01,
+    minutes=45,
+)
+# The papers count epochs. These steps are those epochs over the papers' own datasets.
+_PAPER_SAM = replace(
+    _SAM,
+    sampling=Sampling(12),
+    network={"size": [1024, 1024], "depth": "metres", "fusion": "branch", "learns": "masks"},
+    optimizer="adamw",
+    schedule="cosine",
+    rate=1e-4,
+    tuning_share=1,
+    minutes=None,
+    steps=15 * 50_000 // 12,
+)
+_PAPER_HOST = {"backbone": "resnet101", "size": [640, 480], "width": 256}
+_PAIRS = partial(host_batches, pairs=True)
 
 RECIPES = {
-    "rgbd": Recipe(
-        RgbdNetwork,
-        rgbd_samples,
-        inputs={"color": 3, "depth": DEPTH_CHANNELS},
-        batch_size=5,
-        rate=3e-3,
-        weight_decay=0.05,
-        minutes=120,
+    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120),
+    "photo": Recipe("photo", photo_batches, Sampling(6), weight_decay=0.1, minutes=55),
+    "planesam": _SAM,
+    "planesam-pretrain": replace(
+        _SAM,
+        batches=pretraining_batches,
+        sampling=replace(_SAM.sampling, box_noise=0),
+        network={"learns": "masks"},
+        minutes=3,
+    ),
+    "planesam-paper": _PAPER_SAM,
+    "planesam-paper-pretrain": replace(
+        _PAPER_SAM,
+        batches=pretraining_batches,
+        sampling=Sampling(12, box_noise=0),
+        steps=40 * 80_000 // 12,
+    ),
+    "planesam-paper-detector": replace(
+        _PAPER_SAM,
+        sampling=Sampling(8),
+        network={"detector": "paper", "learns": "detector"},
+        optimizer="sgd",
+        rate=0.02,
+        weight_decay=1e-4,
+        steps=10 * 50_000 // 8,
+    ),
+    "planeembedding": Recipe("planeembedding", host_batches, Sampling(4), rate=4e-3, minutes=15),
+    "planercnn": Recipe("planercnn", _PAIRS, Sampling(4), rate=4e-3, minutes=15),
+    "planerecnet": Recipe("planerecnet", host_batches, Sampling(4), rate=4e-3, minutes=15),
+    "planeembedding-paper": Recipe(
+        "planeembedding",
+        host_batches,
+        Sampling(16, augment=False),
+        {"backbone": "resnet101s", "width": 64, "stride": 1, "coordinates": False},
+        optimizer="adam",
+        schedule="constant",
+        rate=1e-4,
+        tuning_share=1,
+        weight_decay=1e-5,
+        steps=10 * 32_229 // 16,
+    ),
+    "planercnn-paper": Recipe(
+        "planercnn",
+        _PAIRS,
+        Sampling(16, augment=False),
+        _PAPER_HOST,
+        optimizer="sgd",
+        schedule="constant",
+        rate=16 * 1e-5,  # the paper sums the gradients of 16 images, where we average them
+        tuning_share=1,
+        weight_decay=1e-4,
+        steps=10 * 32_229 // 16,
+    ),
+    "planerecnet-paper": Recipe(
+        "planerecnet",
+        host_batches,
+        Sampling(8, vertical_flips=True),
+        _PAPER_HOST,
+        optimizer="adam",
+        schedule="steps",
+        rate=1e-4,
+        tuning_share=1,
+        weight_decay=0,
+        steps=125_000,
     ),
 }
 
 
 def find_recipe(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise PlanewiseError(f"{name}: no such recipe; use {', '.join(RECIPES)}")
+    check_choice("recipe", name, RECIPES)
     return RECIPES[name]

@@ -1,32 +1,25 @@
 """Endless streams of training crops for the `rgbd` network."""
 
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError
 from planewise.geometry.features import color_on_grid, network_inputs
 from planewise.geometry.grid import make_grid
-from planewise.io.folders import FrameFiles, list_frames
+from planewise.nn.network import Batch
 from planewise.synth.render import View, render
 from planewise.synth.scenes import make_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
-
-Sample = dict[str, np.ndarray]
-Item = TypeVar("Item")
+from planewise.training import views
+from planewise.training.sampling import Sample, Supply
 
 # Smaller crops are all border to the coarsest level, which then misreads whole frames.
 CROP_WIDTH, CROP_HEIGHT = 224, 160
 _POOL = 800  # frames kept in memory, about 1 MB each
-_FIRST_FILL = 64
 _CROPS_PER_FRAME = 5
 _COLOR_DROPOUT = 0.2
 _HOLE_WEIGHT = 0.15
@@ -40,16 +33,23 @@ class _Labelled:
     depth: np.ndarray  # (h, w) float32 metres
     labels: np.ndarray  # (h, w)
     camera: Camera
+    known: np.ndarray | bool = True  # (h, w)
 
 
-def rgbd_samples(data: Path | None, rng: np.random.Generator) -> Iterator[Sample]:
-    """Crops of a labelled frame folder or, without one, of rendered scenes."""
-    for crop in _rendered_crops(rng) if data is None else _folder_crops(data, rng):
+def rgbd_batches(supply: Supply) -> Iterator[Batch]:
+    return supply.batches(_samples(supply))
+
+
+def _samples(supply: Supply) -> Iterator[Sample]:
+    rng, frames = supply.rng, supply.frames(views.Needs(color=False, depth=True))
+    rendered, real = _rendered_crops(rng), frames and _dataset_crops(frames, rng)
+    while True:
+        crop = next(rendered if real is None or rng.random() < supply.sampling.rendered else real)
         color = None
         if crop.color is not None and rng.random() > _COLOR_DROPOUT:
             color = sense_color(crop.color, rng)
         colors, features = network_inputs(make_grid(crop.depth, crop.camera, step=1), color)
-        weight = np.where(crop.depth > 0, 1, _HOLE_WEIGHT).astype(np.float32)
+        weight = (np.where(crop.depth > 0, 1, _HOLE_WEIGHT) * crop.known).astype(np.float32)
         sample = {
             "color": colors,
             "depth": features,
@@ -70,53 +70,34 @@ def _rendered_views(rng: np.random.Generator) -> Iterator[View]:
 
 
 def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
-    for view in _pooled(_rendered_views(rng), rng):
+    for view in views.pooled(_rendered_views(rng), rng, _CROPS_PER_FRAME, _POOL):
         crop = view.crop(*_busy_corner(view.labels, rng), CROP_WIDTH, CROP_HEIGHT)
         depth = sense_depth(crop, SENSORS[choose_sensor(rng)], rng)
         yield _Labelled(crop.color, depth, crop.labels, crop.camera)
 
 
-def _folder_crops(folder: Path, rng: np.random.Generator) -> Iterator[_Labelled]:
-    frames = list_frames(folder)
-    for files in frames:
-        for part in ("depth", "planes"):
-            if part not in files.parts:
-                raise PlanewiseError(
-                    f"{folder / files.name}.{part}.png: missing; training needs it for every frame"
-                )
-    shuffled = [frames[index] for index in rng.permutation(len(frames))]
-    # `cycle` keeps what it has seen: all the frames of a small folder, only names of a large one.
-    loaded = cycle(map(_load, shuffled)) if len(frames) <= _POOL else map(_load, cycle(shuffled))
-    for frame in _pooled(loaded, rng):
+def _dataset_crops(frames: Iterator[views.View], rng: np.random.Generator) -> Iterator[_Labelled]:
+    for frame in views.pooled(map(_on_grid, frames), rng, _CROPS_PER_FRAME, _POOL):
         left, top = _busy_corner(frame.labels, rng)
-        box = np.s_[top : top + CROP_HEIGHT, left : left + CROP_WIDTH]
-        camera = frame.camera.crop(left, top, *frame.depth[box].shape[::-1])
-        side = int(rng.choice([1, -1]))
-        if side < 0:
-            camera = replace(camera, cx=camera.width - 1 - camera.cx, distortion=None)
-        color = None if frame.color is None else frame.color[box][:, ::side].copy()
-        yield _Labelled(
-            color, frame.depth[box][:, ::side].copy(), frame.labels[box][:, ::side], camera
+        box, side = np.s_[top : top + CROP_HEIGHT, left : left + CROP_WIDTH], rng.choice([1, -1])
+        depth, labels, known = (
+            np.asarray(image)[box][:, ::side].copy()
+            for image in (frame.depth, frame.labels, frame.known)
         )
+        color = None if frame.color is None else frame.color[box][:, ::side].copy()
+        camera = frame.camera.crop(left, top, *depth.shape[::-1])
+        yield _Labelled(color, depth, labels, camera.mirror() if side < 0 else camera, known)
 
 
-def _load(files: FrameFiles) -> _Labelled:
-    frame, labels = files.read_labelled()
-    assert frame.depth is not None and frame.camera is not None
-    grid = make_grid(frame.depth, frame.camera)
-    color = None if frame.color is None else color_on_grid(frame.color, frame.depth.shape, grid)
-    labels = cv2.resize(labels, grid.inverse.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+def _on_grid(view: views.View) -> _Labelled:
+    grid = make_grid(view.depth, view.camera)
+    color = None if view.color is None else color_on_grid(view.color, view.depth.shape, grid)
+    labels, known = (
+        cv2.resize(image, grid.inverse.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        for image in (view.labels, view.known.view(np.uint8))
+    )
     depth = np.divide(1, grid.inverse, out=np.zeros_like(grid.inverse), where=grid.inverse > 0)
-    return _Labelled(color, depth, labels, grid.camera)
-
-
-def _pooled(frames: Iterator[Item], rng: np.random.Generator) -> Iterator[Item]:
-    """Draw each of an endless series of costly frames several times, well mixed."""
-    pool = deque(islice(frames, _FIRST_FILL), maxlen=_POOL)
-    for frame in frames:
-        pool.append(frame)
-        for index in rng.integers(len(pool), size=_CROPS_PER_FRAME):
-            yield pool[index]
+    return _Labelled(color, depth, labels, grid.camera, known)
 
 
 def _busy_corner(labels: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:

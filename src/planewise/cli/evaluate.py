@@ -1,0 +1,65 @@
+"""`planewise evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planewise.cli import options
+from planewise.cli.console import err, print_table, progress, say
+from planewise.core.errors import PlanewiseError, needs_extra
+
+
+def evaluate(
+    dataset: Annotated[Path, typer.Argument(help="A labelled folder, in any known layout.")],
+    model: options.Model = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="A folder of NAME.planes.png, made by any tool.")
+    ] = None,
+    protocol: Annotated[
+        str,
+        typer.Option(
+            help="planar: truly planar pixels. all: pixels with depth. "
+            "planesam: that paper's own, which shows the ground truth to the model."
+        ),
+    ] = "planar",
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(help="A folder for a page of curves and the worst frames.")
+    ] = None,
+    split: options.Split = "val",
+    camera: options.CameraFile = None,
+    depth_unit: options.DepthUnit = None,
+    device: options.Device = "cpu",
+) -> None:
+    """Score a model, or another tool's predictions, on a dataset."""
+    from planewise import evaluation
+    from planewise.datasets import open_dataset
+    from planewise.evaluation import tables
+    from planewise.runtime.segmenter import Segmenter
+
+    if model is not None and predictions is not None:
+        raise PlanewiseError("--model and --predictions exclude each other; give one of them")
+    frames, page = open_dataset(dataset, split, camera, depth_unit), None
+    if report is not None:
+        with needs_extra("datasets", "--report"):
+            from planewise.evaluation.report import Report
+        page = Report(report)
+    summary = evaluation.evaluate(
+        frames,
+        predictions or Segmenter(model, device),
+        protocol,
+        progress=lambda names: progress(names, "Scoring"),
+        observe=page.observe if page else None,
+    ).to_json()
+    if as_json:
+        print(json.dumps(summary, allow_nan=False))
+    else:
+        say("\n".join(tables.heading(summary)))
+        print_table(tables.HEADERS, tables.rows(summary), most=None)
+        for remark in tables.remarks(summary):
+            say(remark)
+    if page:
+        page.write(summary)
+        err.print(f"Wrote {page.path}", soft_wrap=True)

@@ -1,0 +1,69 @@
+"""`planewise models` and `planewise export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from planewise.cli.console import print_table, say
+from planewise.core.errors import PlanewiseError, check_choice, needs_extra
+from planewise.io.checkpoints import PRECISIONS
+from planewise.io.files import write_atomically
+from planewise.io.hub import FOLDER_VARIABLE, fetch_backbone
+from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
+
+
+def models(
+    download: Annotated[
+        bool, typer.Option("--download", help="Fetch the backbones, for use without a network.")
+    ] = False,
+    to: Annotated[
+        Path | None, typer.Option(help="Also copy them to this folder, for another machine.")
+    ] = None,
+) -> None:
+    """List the models that ship with planewise."""
+    rows = [
+        (
+            name,
+            model.reads,
+            f"{find_checkpoint(name).stat().st_size / 1e6:.1f} MB",
+            model.backbone or "",
+            "torch" if model.on_torch else "",
+        )
+        for name, model in SHIPPED.items()
+    ]
+    print_table(("model", "reads", "size", "downloads", "extra"), rows)
+    if not download and to is None:
+        return
+    for name in sorted({model.backbone for model in SHIPPED.values() if model.backbone}):
+        path = fetch_backbone(name)
+        if to is not None:
+            write_atomically(to / f"{name}.safetensors", path.read_bytes())
+        say(f"{name} is ready")
+    if to is not None:
+        say(f"To use that copy, set {FOLDER_VARIABLE}={to}")
+
+
+def export(
+    model: Annotated[
+        str, typer.Argument(help="A model's name, a run, or the authors' PlaneSAM .pt or .pth.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .safetensors file to write.")],
+    precision: Annotated[str, typer.Option(help=f"{', '.join(PRECISIONS)}.")] = "float32",
+    detector: Annotated[
+        Path | None, typer.Option(help="The authors' Faster R-CNN checkpoint, for PlaneSAM.")
+    ] = None,
+) -> None:
+    """Write a model as one checkpoint, to share it or to make it smaller."""
+    check_choice("precision", precision, PRECISIONS)
+    if output.exists() or output.suffix != ".safetensors":
+        raise PlanewiseError(
+            f"{output}: exists or has another ending; name a new .safetensors file"
+        )
+    checkpoint = open_checkpoint(model)
+    if detector is not None:
+        with needs_extra("torch", "--detector"):
+            from planewise.nn.sam.weights import with_authors_detector
+        checkpoint = with_authors_detector(checkpoint, detector)
+    checkpoint.save(output, precision)
+    say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB")

@@ -1,0 +1,80 @@
+"""PlaneRCNN's ScanNet: planes in world coordinates, drawn into every frame."""
+
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from planewise.core.errors import PlanewiseError
+from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
+from planewise.datasets.parts import from_nearest_points, make_frame, read_depth
+from planewise.geometry.grid import rays_of
+from planewise.io.files import reading
+from planewise.io.folders import visible
+from planewise.io.frames import Frame
+from planewise.io.images import read_color
+from planewise.io.texts import map_array, read_pose, read_settings
+
+_NO_PLANE = 167771
+_OFF_PLANE = 0.1  # metres
+_LEAST_PIXELS, _LEAST_WIDTH = 500, 10  # at 640×480
+
+
+def find_planercnn(folder: Path, options: Options) -> Readers:
+    found = visible(folder, *(f"{up}annotation/planes.npy" for up in ("", "*/", "scans/*/")))
+    scenes = [path.parent.parent.resolve() for path in found]
+    lists = visible(folder, "scannetv1_*.txt", "ScanNet/Tasks/Benchmark/scannetv1_*.txt")
+    if scenes and lists:
+        listing = choose_split({path.stem.split("_")[-1]: path for path in lists}, options.split)
+        with reading(listing, "list of scenes"):
+            wanted = set(listing.read_text(encoding="utf-8-sig").split())
+        scenes = [scene for scene in scenes if scene.name in wanted]
+    return {
+        f"{scene.name}_{path.stem}": partial(_read, scene, path.stem)
+        for scene in scenes
+        for path in visible(scene, "annotation/segmentation/*.png")
+    }
+
+
+def _read(scene: Path, index: str) -> LabelledFrame:
+    files = (scene / f"frames/color/{index}.jpg", scene / f"frames/depth/{index}.png")
+    keys = ("fx_depth", "fy_depth", "mx_depth", "my_depth")
+    fx, fy, cx, cy = read_settings(scene / f"{scene.name}.txt", keys)
+    matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    pose = read_pose(scene / f"frames/pose/{index}.txt")
+    color, depth = read_color(files[0], with_depth=True), read_depth(files[1], 0.001)
+    frame = make_frame(files, color, depth, matrix, 0.001, pose)
+    if pose is None:  # tracking was lost, so the planes cannot be placed
+        return LabelledFrame(frame)
+
+    points = map_array(scene / "annotation/planes.npy")
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise PlanewiseError(f"{scene}/annotation/planes.npy: is {points.shape}; expected (M, 3)")
+    distances = np.linalg.norm(points, axis=1, keepdims=True)
+    normals = points / np.maximum(distances, 1e-12)
+    planes = from_nearest_points(normals @ pose[:3, :3] * (distances - normals @ pose[:3, 3:]))
+
+    path = scene / f"annotation/segmentation/{index}.png"
+    labels = read_color(path, with_depth=True) @ np.array([65536, 256, 1]) // 100
+    truth = make_truth(path, frame, labels * (labels != _NO_PLANE + 1), planes)
+    assert truth.planes is not None
+    labels = _trimmed(truth.labels, truth.planes, frame)
+    return LabelledFrame(frame, make_truth(path, frame, labels, truth.planes))
+
+
+def _trimmed(labels: np.ndarray, planes: np.ndarray, frame: Frame) -> np.ndarray:
+    """Drop what the mesh's projection got wrong: pixels off their plane, slivers and specks."""
+    assert frame.depth is not None
+    (x, y), scale = rays_of(frame.camera), labels.size / (640 * 480)
+    a, b, c, offset = (column.take(labels) for column in planes.T)
+    close = (abs((a * x + b * y + c) * frame.depth + offset) <= _OFF_PLANE) | (frame.depth == 0)
+    kept = np.zeros_like(labels)
+    for label, area in enumerate(np.bincount(labels.ravel())[1:], start=1):
+        mask = (labels == label) & close
+        if mask.sum() >= area / 2:
+            _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+            wide = stats[:, 4] >= _LEAST_WIDTH * scale**0.5 * np.hypot(stats[:, 2], stats[:, 3])
+            mask &= wide[parts]
+            kept[mask] = label * (mask.sum() >= _LEAST_PIXELS * scale)
+    return kept

@@ -1,0 +1,56 @@
+"""PlaneSAM's own way of scoring, which shows the ground truth to the model twice."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+
+from planewise.core.errors import PlanewiseError
+from planewise.datasets import LabelledFrame
+from planewise.evaluation.predictions import Prediction
+from planewise.geometry.mask_planes import resolve_overlaps
+from planewise.geometry.sam_inputs import box_of
+from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
+from planewise.runtime.segmenter import LoadedModel
+
+
+def true_boxes(labels: np.ndarray) -> np.ndarray:
+    """(N, 4) for labels 1 to N."""
+    boxes = [box_of(labels == label) for label in range(1, labels.max() + 1)]
+    return np.array(boxes, np.float32).reshape(-1, 4)
+
+
+def select_boxes(detected: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """For each true box, the first detection that overlaps it more than any other; else -1."""
+    sides = np.minimum(detected[:, None, 2:], true[:, 2:]) - np.maximum(
+        detected[:, None, :2], true[:, :2]
+    )
+    shared = sides.clip(min=0).prod(axis=2)
+    areas, true_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (detected, true))
+    iou = shared / np.maximum(areas[:, None] + true_areas - shared, 1e-9)
+    selected = np.full(true.shape, -1.0)
+    if iou.size:
+        owners, first = np.unique(iou.argmax(axis=1), return_index=True)
+        selected[owners] = detected[first]
+    return selected
+
+
+def predict_as_the_paper(model: LoadedModel, labelled: LabelledFrame) -> Prediction:
+    """The true planes give the depth, true boxes pick the prompts, and masks may overlap."""
+    frame, truth, camera = labelled.frame, labelled.truth, labelled.frame.camera
+    if frame.color is None or frame.depth is None or camera is None or truth is None:
+        raise PlanewiseError(
+            f"{frame.source.files[0]}: the planesam protocol needs colour, depth and labels"
+        )
+    size, planes = frame.shape[::-1], truth.planes
+    depth = cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    planes = to_equations(fit_labels(truth.labels, depth, camera)) if planes is None else planes
+    sam: Any = model.pipeline
+    embedded = sam.embed(frame.color, planar_depth(truth.labels, planes, camera, depth), camera)
+    boxes = select_boxes(sam.detect(embedded, camera)[0], true_boxes(truth.labels))
+    logits, scores = sam.decode(embedded, camera, boxes)
+    masks = [cv2.resize(mask, size, interpolation=cv2.INTER_CUBIC) > 0 for mask in logits]
+    return Prediction(
+        resolve_overlaps(logits, scores, frame.shape),
+        masks=np.array(masks, bool).reshape(-1, *frame.shape),
+    )

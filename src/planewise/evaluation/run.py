@@ -1,0 +1,62 @@
+"""Going through a dataset one frame at a time."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from planewise.core.errors import PlanewiseError, check_choice
+from planewise.datasets import Dataset, LabelledFrame
+from planewise.evaluation.paper_protocol import predict_as_the_paper
+from planewise.evaluation.predictions import Prediction, check_complete, read_prediction
+from planewise.evaluation.scoring import PROTOCOLS, score_frame
+from planewise.evaluation.summary import Evaluation
+from planewise.io.files import AnyPath
+from planewise.runtime.segmenter import Segmenter, default_model
+
+Observer = Callable[[str, LabelledFrame, Prediction, float], None]  # the last is the frame's VOI
+
+
+def evaluate(
+    dataset: Dataset,
+    method: Segmenter | AnyPath,
+    protocol: str = "planar",
+    *,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+    observe: Observer | None = None,
+) -> Evaluation:
+    """Score a `Segmenter`, or a folder that holds a prediction for every frame."""
+    check_choice("protocol", protocol, PROTOCOLS)
+    if isinstance(method, Segmenter):
+        model = method.loaded(default_model(dataset[0].frame.depth is not None))
+        title = model.title
+    else:
+        title = Path(method).resolve().name
+        check_complete(Path(method), dataset.names)
+    if protocol == "planesam" and not (isinstance(method, Segmenter) and model.kind == "planesam"):
+        raise PlanewiseError("the planesam protocol prompts that model; pass --model planesam")
+    evaluation = Evaluation(dataset.path.resolve().name, dataset.layout, title, protocol)
+    for name in progress(dataset.names):
+        labelled = dataset[name]
+        if protocol == "planesam":
+            prediction = predict_as_the_paper(model, labelled)
+        elif isinstance(method, Segmenter):
+            result = method(labelled.frame)
+            if result.model != title:
+                raise PlanewiseError(
+                    f"{dataset.path}: only some frames have depth, so two models would share one "
+                    "score; pass --model photo, or add the depth"
+                )
+            prediction = Prediction.of(result)
+        else:
+            prediction = read_prediction(Path(method), name, labelled.frame)
+        scores = score_frame(labelled, prediction, protocol)
+        evaluation.add(name, scores)
+        if labelled.truth is not None:
+            evaluation.model_labelled |= labelled.truth.model_labelled
+            if observe is not None:
+                observe(name, labelled, prediction, scores.parts["voi"][0, 0])
+    if not evaluation.measures:
+        raise PlanewiseError(
+            f"{dataset.path}: has no plane labels, and no depth was predicted, so nothing can be "
+            "scored; add NAME.planes.png for each frame"
+        )
+    return evaluation

@@ -1,0 +1,143 @@
+"""Every measure of one frame, under one protocol."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from planewise.core.frame import ASSUMED_CAMERA
+from planewise.datasets.dataset import LabelledFrame, Truth
+from planewise.evaluation.predictions import Prediction
+from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
+from planewise.io.frames import Frame
+from planewise.metrics.boundary import TRIMAP_WIDTHS, trimap_accuracy
+from planewise.metrics.depth import LEAST_DEPTH, depth_scores
+from planewise.metrics.detection import SIZE_IMAGE, Matches, size_scores
+from planewise.metrics.partition import mask_table, overlap_table, partition_scores
+
+PROTOCOLS = {
+    "planar": "pixels that are planar in the ground truth",
+    "all": "all pixels that have depth; no plane is a segment",
+    "planesam": "planar pixels, with input depth and boxes taken from the ground truth",
+}
+AP_DEPTHS = (0.2, 0.3, 0.6, 0.9)  # metres
+NORMAL_THRESHOLDS = np.arange(13) * 2.5  # degrees
+_ROUNDING = 1e-5  # metres, so that a perfect plane passes the threshold 0
+TRIMAPS = ("trimap_either", "trimap_truth", "trimap_prediction")
+
+# The groups of measures that need more than two label maps.
+LABEL_MEASURES = "VOI, RI, SC, recall, precision, trimap and sizes"
+DEPTH_RECALL, NORMAL_RECALL, AP, DEPTH = "recall by depth", "recall by normal", "AP", "depth"
+
+
+def curve_axes(protocol: str) -> dict[str, np.ndarray]:
+    """The thresholds along each measure that is a curve."""
+    depths = np.arange(21 if protocol == "all" else 13) / 20
+    return {
+        "pixel_recall_by_depth": depths,
+        "plane_recall_by_depth": depths,
+        "pixel_recall_by_normal": NORMAL_THRESHOLDS,
+        "plane_recall_by_normal": NORMAL_THRESHOLDS,
+        **dict.fromkeys(TRIMAPS, TRIMAP_WIDTHS),
+    }
+
+
+@dataclass
+class FrameScores:
+    """Each measure as a numerator and a denominator, which are both summed over frames."""
+
+    parts: dict[str, np.ndarray] = field(default_factory=dict)  # (2, length)
+    groups: dict[str, str] = field(default_factory=dict)  # the group of each measure
+    lacking: dict[str, str] = field(default_factory=dict)  # why a group cannot be computed
+
+    def pool(self, group: str, name: str, count: ArrayLike, total: ArrayLike) -> None:
+        self.parts[name] = np.array(np.broadcast_arrays(np.ravel(count), total), float)
+        self.groups[name] = group
+
+    def average(self, group: str, **values: ArrayLike) -> None:
+        """Measures that are means over the frames in which they are defined."""
+        for name, value in values.items():
+            self.pool(group, name, np.nan_to_num(value), np.isfinite(value))
+
+
+def score_frame(labelled: LabelledFrame, prediction: Prediction, protocol: str) -> FrameScores:
+    scores, frame, sensor = FrameScores(), labelled.frame, labelled.frame.depth
+    if sensor is not None:
+        sensor = cv2.resize(sensor, frame.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    if sensor is None:
+        scores.lacking[DEPTH] = "the dataset has no depth"
+    elif prediction.depth is None:
+        scores.lacking[DEPTH] = "no depth was predicted"
+    else:
+        scores.average(DEPTH, **depth_scores(sensor, prediction.depth))
+    if labelled.truth is not None:
+        _score_planes(scores, frame, sensor, labelled.truth, prediction, protocol)
+    return scores
+
+
+def _score_planes(
+    scores: FrameScores,
+    frame: Frame,
+    sensor: np.ndarray | None,
+    truth: Truth,
+    prediction: Prediction,
+    protocol: str,
+) -> None:
+    true, found, counted = truth.labels, prediction.labels, np.ones(frame.shape, bool)
+    if truth.ignored is not None:
+        counted = ~truth.ignored
+        true, found = true * counted, found * counted
+    matches = Matches.between(true, found)
+    if prediction.masks is not None:
+        table, areas = mask_table(true, prediction.masks)[1:], matches.table[1:].sum(axis=1)
+        partition = partition_scores(table, areas)
+    elif protocol == "all":
+        counted = counted if sensor is None else counted & (sensor > LEAST_DEPTH)
+        partition = partition_scores(overlap_table(true[counted], found[counted]))
+    else:
+        partition = partition_scores(matches.table[1:])
+
+    def add_recall(group: str, ending: str, correct: np.ndarray) -> None:
+        pixels, planes = matches.recall(correct)
+        scores.average(group, **{f"pixel_recall{ending}": pixels})
+        total = matches.true_count
+        if protocol == "all":  # PlaneRCNN averages over frames, where PlaneTR pools the planes
+            planes, total = planes / max(total, 1), min(total, 1)
+        scores.pool(group, f"plane_recall{ending}", planes, total)
+
+    scores.average(LABEL_MEASURES, **partition._asdict())
+    add_recall(LABEL_MEASURES, "", np.ones((1, len(matches.true)), bool))
+    scores.pool(LABEL_MEASURES, "plane_precision", len(matches.true), len(matches.predicted_labels))
+    trimaps = dict(zip(TRIMAPS, trimap_accuracy(true, found, matches), strict=True))
+    scores.average(LABEL_MEASURES, trimap_5=trimaps["trimap_either"][4], **trimaps)
+    scores.average(LABEL_MEASURES, **size_scores(matches.table, SIZE_IMAGE / true.size))
+
+    camera, planes = frame.camera, truth.planes
+    if planes is None and sensor is not None and camera is not None:
+        planes = to_equations(fit_labels(true, sensor, camera))
+    if planes is None or camera is None or prediction.planes is None:
+        reason = "the predictions have no plane equations"
+        if prediction.planes is not None:
+            reason = "the dataset has neither depth nor plane equations, or no camera"
+        scores.lacking |= dict.fromkeys((DEPTH_RECALL, NORMAL_RECALL, AP), reason)
+        return
+
+    depth = planar_depth(found, prediction.planes, camera)
+    if protocol == "all" and sensor is not None:  # PlaneRCNN counts a hole as no error
+        difference = (depth - sensor) * (sensor > LEAST_DEPTH)
+    else:
+        difference = depth - planar_depth(true, planes, camera)
+    errors = matches.depth_errors(true, found, difference)
+    thresholds = curve_axes(protocol)["plane_recall_by_depth"]
+    add_recall(DEPTH_RECALL, "_by_depth", errors <= thresholds[:, None] + _ROUNDING)
+    if frame.source.camera == ASSUMED_CAMERA:
+        scores.lacking[NORMAL_RECALL] = "the dataset has no camera; pass --camera"
+    else:
+        angles = matches.normal_errors(planes[:, :3], prediction.planes[:, :3])
+        add_recall(NORMAL_RECALL, "_by_normal", angles < NORMAL_THRESHOLDS[:, None])
+    if prediction.scores is None:
+        scores.lacking[AP] = "the predictions have no scores"
+    else:
+        values = matches.average_precision(errors < np.c_[list(AP_DEPTHS)], prediction.scores)
+        scores.average(AP, **{f"ap_{d}": ap for d, ap in zip(AP_DEPTHS, values, strict=True)})

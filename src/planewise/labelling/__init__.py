@@ -1,0 +1,1 @@
+"""Making training sets from unlabelled frames."""

@@ -1,0 +1,44 @@
+"""Plane labels made by a model, with the pixels in doubt marked."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from planewise.core.frame import FrameData
+from planewise.geometry.surfaces import planar_depth
+from planewise.io.results import Segmentation
+from planewise.metrics.partition import overlap_table
+from planewise.runtime.segmenter import Segmenter
+
+_OFF_PLANE = (0.02, 0.02)  # metres, plus a share of the depth
+
+
+def label_planes(segmenter: Segmenter, frame: FrameData) -> tuple[Segmentation, np.ndarray]:
+    """The planes of the frame, and (H, W) pixels to ignore.
+
+    A pixel is in doubt if the mirrored frame gives another answer there, if it lies far from its
+    plane, or if it has neither depth nor a plane.
+    """
+    result = segmenter(frame)
+    labels, second = result.labels, segmenter(_mirrored(frame)).labels[:, ::-1]
+    table = overlap_table(labels, second)
+    # Pieces that either run keeps apart from their main partner are in doubt.
+    agreed = (table.argmax(axis=1)[labels] == second) & (table.argmax(axis=0)[second] == labels)
+    doubtful = ((labels > 0) != (second > 0)) | ((labels > 0) & ~agreed)
+    if frame.depth is not None:
+        depth = cv2.resize(frame.depth, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        planes = result.equations
+        along_ray = abs(planar_depth(labels, planes, result.camera, depth) - depth)
+        # By similar triangles, the distance from the plane is this share of its offset.
+        distance = along_ray / np.maximum(depth, 1e-3) * planes[:, 3].take(labels)
+        doubtful |= np.where(
+            depth > 0, distance > _OFF_PLANE[0] + _OFF_PLANE[1] * depth, labels == 0
+        )
+    return result, doubtful
+
+
+def _mirrored(frame: FrameData) -> FrameData:
+    color, depth = (None if part is None else part[:, ::-1] for part in (frame.color, frame.depth))
+    camera = None if frame.camera is None else frame.camera.mirror()
+    return replace(frame, color=color, depth=depth, camera=camera, pose=None, gravity=None)

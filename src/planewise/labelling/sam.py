@@ -1,0 +1,67 @@
+"""SAM's automatic masks, on which PlaneSAM is pretrained."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.ops import masks_to_boxes, nms
+from transformers import SamModel
+from transformers.utils import logging
+
+from planewise.core.errors import PlanewiseError
+from planewise.nn.layers import normalised
+
+LEAST_AREA = 0.003  # of the image; the paper drops small masks but gives no threshold
+_SIDE = 1024
+_POINTS_PER_BATCH = 16
+# The defaults of SAM's own mask generator.
+_LEAST_IOU, _LEAST_STABILITY, _DUPLICATE = 0.88, 0.95, 0.7
+
+
+class AutomaticMasks:
+    """Prompts SAM with a square grid of points, `points` along a side."""
+
+    def __init__(self, model: str, points: int, device: str) -> None:
+        logging.disable_progress_bar()
+        try:
+            network = SamModel.from_pretrained(model, use_safetensors=True)
+        except OSError as error:
+            raise PlanewiseError(
+                f"{model}: not a SAM model that can be read or downloaded; give a Hugging Face "
+                "name such as facebook/sam-vit-base, or a folder with its files"
+            ) from error
+        self.network, self.device = network.to(device).eval(), device  # type: ignore[arg-type]
+        steps = (torch.arange(points) + 0.5) / points
+        self.grid = torch.cartesian_prod(steps, steps).to(device)
+
+    @torch.inference_mode()
+    def __call__(self, color: np.ndarray) -> np.ndarray:
+        """(H, W, 3) RGB uint8 to (M, H, W) bool masks, the most confident first."""
+        shape = color.shape[:2]
+        height, width = (max(4, round(side * _SIDE / max(shape))) for side in shape)
+        image = normalised(torch.tensor(color, device=self.device).permute(2, 0, 1)[None] / 255)
+        image = functional.interpolate(image, (height, width), mode="bilinear", antialias=True)
+        padded = functional.pad(image, (0, _SIDE - width, 0, _SIDE - height))
+        embedding = self.network.get_image_embeddings(padded)
+        points = self.grid * self.grid.new_tensor([width, height])
+        found = [
+            self._confident(embedding, batch, height // 4, width // 4)
+            for batch in points.split(_POINTS_PER_BATCH)
+        ]
+        logits, scores = (torch.cat(parts) for parts in zip(*found, strict=True))
+        kept = logits[nms(masks_to_boxes(logits > 0), scores, _DUPLICATE)]
+        masks = [
+            functional.interpolate(mask[None, None], shape, mode="bilinear") > 0 for mask in kept
+        ]
+        return np.array([mask[0, 0].cpu().numpy() for mask in masks], bool).reshape(-1, *shape)
+
+    def _confident(
+        self, embedding: Tensor, points: Tensor, rows: int, columns: int
+    ) -> tuple[Tensor, Tensor]:
+        output = self.network(image_embeddings=embedding, input_points=points[None, :, None])
+        logits = output.pred_masks.flatten(0, 2)[:, :rows, :columns]
+        scores = output.iou_scores.flatten()
+        tight, loose = ((logits > level).sum((1, 2)) for level in (1, -1))
+        kept = (scores > _LEAST_IOU) & (tight > _LEAST_STABILITY * loose)
+        kept &= tight >= LEAST_AREA * rows * columns
+        return logits[kept], scores[kept]

@@ -1,0 +1,1 @@
+"""The three networks that the PlaneSeg paper plugs its modules into."""

@@ -1,0 +1,146 @@
+"""PlaneRCNN (Liu et al., 2019): planes are detected, and their masks refined together."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.models.detection.anchor_utils import AnchorGenerator
+from torchvision.models.detection.image_list import ImageList
+from torchvision.models.detection.roi_heads import paste_masks_in_image
+from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
+
+from planewise.nn.hosts.host import Found, Host
+from planewise.nn.hosts.rcnn_heads import DepthDecoder, PlaneHeads
+from planewise.nn.hosts.refinement import RefinementNetwork, refinement_loss
+from planewise.nn.layers import masked_mean, resize_like
+from planewise.nn.network import Batch
+from planewise.nn.planeseg import PlaneSeg
+from planewise.nn.targets import Targets, plane_targets
+
+_FARTHEST = 10.0  # metres
+
+
+class PlaneRcnn(Host):
+    """`width` 256 gives the paper's heads, numbers of regions and thresholds. A narrower model
+    looks at fewer regions, and keeps more of the detections that overlap."""
+
+    def __init__(
+        self,
+        backbone: str = "resnet18",
+        size: Sequence[int] = (256, 192),
+        width: int = 32,
+        **planeseg: Any,
+    ) -> None:
+        super().__init__(backbone, size)
+        self.settings = {"backbone": backbone, "size": list(size), "width": width, **planeseg}
+        self.full, scale = width >= 256, max(size) / 640
+        self.planeseg = PlaneSeg(self.backbone.channels, width, **planeseg)
+        self.first_level = 0 if self.full else 1  # that proposes regions
+        sides = [(round(32 * 2**level * scale),) for level in range(self.first_level, 5)]
+        ratios = (0.5, 1, 2) if self.full else (0.2, 0.5, 1, 2, 5)
+        self.rpn = RegionProposalNetwork(
+            AnchorGenerator(sides, [ratios] * len(sides)),
+            RPNHead(width, len(ratios)),
+            fg_iou_thresh=0.7,
+            bg_iou_thresh=0.3,
+            batch_size_per_image=256,
+            positive_fraction=0.5,
+            pre_nms_top_n=dict.fromkeys(("training", "testing"), 6000 if self.full else 100),
+            post_nms_top_n={"training": 2000, "testing": 1000}
+            if self.full
+            else {"training": 100, "testing": 200},
+            nms_thresh=0.7,
+        )
+        self.heads = PlaneHeads(width, 4 * width, 200 if self.full else 48, scale)
+        self.heads.score_thresh, self.heads.nms_thresh = (0.5, 0.3) if self.full else (0.25, 0.45)
+        self.depth_decoder = DepthDecoder(width, fine=self.full)
+        self.refinement = RefinementNetwork(32 if self.full else 8)
+        self.refined_stride = 2.5 if self.full else 4
+
+    def _features(
+        self, batch: Batch, targets: Targets | None
+    ) -> tuple[dict[str, Tensor], list[Tensor], Tensor, Tensor | None, dict[str, Tensor]]:
+        """The pyramid, the proposals, the decoder's depth, the edge logits and the RPN's losses."""
+        color = batch["color"]
+        levels, edges = self.planeseg(self.encode(batch))
+        levels.append(levels[-1][..., ::2, ::2])
+        maps = {str(index): level.contiguous() for index, level in enumerate(levels)}
+        images = ImageList(color, [color.shape[-2:]] * len(color))
+        proposals, losses = self.rpn(images, dict(list(maps.items())[self.first_level :]), targets)
+        return maps, proposals, self.depth_decoder(levels, color), edges, losses
+
+    def _planes(
+        self, maps: dict[str, Tensor], proposals: Tensor, depth: Tensor, batch: Batch, most: int
+    ) -> tuple[Found, Tensor, Tensor]:
+        """For a batch of one: the planes, with refined logits for shares; their masks before
+        refinement; and the composite depth."""
+        boxes, scores, normals, masks = self.heads.detect(maps, batch["rays"], proposals, most)
+        shape = [max(4, 4 * round(side / self.refined_stride / 4)) for side in depth.shape]
+        scale = boxes.new_tensor([shape[1] / depth.shape[1], shape[0] / depth.shape[0]] * 2)
+        masks = paste_masks_in_image(masks.detach(), boxes.detach() * scale, shape)[:, 0]
+        images = torch.cat([batch["color"].float(), batch["rays"], depth[None, None]], dim=1)
+        color, rays, (small,) = functional.interpolate(images, shape, mode="bilinear")[0].split(3)
+
+        facing = (normals @ rays.flatten(1)).unflatten(1, shape)
+        offsets = -(masks * facing * small).sum((1, 2)) / masks.sum((1, 2)).clamp(min=1e-4)
+        offsets = offsets.clamp(min=0.05)
+        planar = (offsets[:, None, None] / (-facing).clamp(min=1e-3)).clamp(max=_FARTHEST)
+        covered = planar.where(masks > 0.5, torch.inf)
+        composite = (
+            covered.amin(dim=0).where((masks > 0.5).any(dim=0), small) if len(masks) else small
+        )
+        logits = torch.zeros_like(small)[None]
+        if len(masks):
+            logits = self.refinement(color, small.detach(), masks, planar.detach()[:, None] * rays)
+        return Found(logits, scores, depth, -normals / offsets[:, None]), masks, composite
+
+    def predict(self, color: Tensor, rays: Tensor) -> Found:
+        batch = {"color": color, "rays": rays}
+        maps, proposals, depth, _, _ = self._features(batch, None)
+        return self._planes(maps, proposals[0], depth[0], batch, self.heads.detections_per_img)[0]
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """`neighbour_points` (B, P, 3) and `neighbour_axis` (B, 3) describe a second view."""
+        labels, targets = batch["labels"].long(), plane_targets(batch["labels"])
+        for target, image, planes in zip(targets, labels, batch["planes"], strict=True):
+            target["masks"] = (image == target["ids"][:, None, None]).byte()
+            target["normals"] = planes[target["ids"], :3]
+        maps, proposals, depth, edges, rpn = self._features(batch, targets)
+        losses = {"objectness": rpn["loss_objectness"], "proposal": rpn["loss_rpn_box_reg"]}
+        losses |= self.heads.losses(maps, batch["rays"], proposals, targets)
+        losses["depth"] = masked_mean((depth - batch["depth"]).abs(), batch["depth"] > 1e-4)
+
+        # Refinement and warping look at whole images, so one image of each batch gets them.
+        index = int(batch["neighbour_points"].flatten(1).any(dim=1).byte().argmax())
+        one = {key: batch[key][index : index + 1] for key in ("color", "rays")}
+        own = {key: level[index : index + 1] for key, level in maps.items()}
+        self.heads.eval()  # one image's regions must not set the norms' statistics
+        found, masks, composite = self._planes(
+            own, proposals[index], depth[index], one, 29 if self.full else 10
+        )
+        self.heads.train(self.training)
+        losses["refinement"] = 0 * losses["depth"]
+        if len(masks):
+            both = torch.stack([labels[index], batch["known"][index]])[None].float()
+            true, known = functional.interpolate(both, masks.shape[1:], mode="nearest-exact")[0]
+            losses["refinement"] = refinement_loss(found.shares, masks, true.long(), known > 0)
+        points, axis = batch["neighbour_points"][index], batch["neighbour_axis"][index]
+        losses["warping"] = warping_loss(composite, one["rays"], points, axis)
+        return losses | self.planeseg.losses(edges, labels, batch["depth"] > 0)
+
+
+def warping_loss(depth: Tensor, rays: Tensor, points: Tensor, axis: Tensor) -> Tensor:
+    """How far the predicted (h, w) depth is from what a second view measured, along that view's
+    `axis`. Its (P, 3) `points` are in this view's frame; `rays` (1, 3, H, W) are evenly spaced."""
+    first, last = rays[0, :2, 0, 0], rays[0, :2, -1, -1]
+    sides = rays.new_tensor(rays.shape[:1:-1])
+    places = (points[:, :2] / points[:, 2:].clamp(min=1e-4) - first) / (last - first)
+    places = (2 * places - 1) * (sides - 1) / sides
+    seen = (points[:, 2] > 1e-4) & (places.abs() < 1).all(dim=1)
+    surface = resize_like(rays, depth) * depth
+    sampled = functional.grid_sample(
+        surface, places[None, None], padding_mode="border", align_corners=False
+    )
+    return masked_mean(((sampled[0, :, 0].T - points) @ axis).abs(), seen)

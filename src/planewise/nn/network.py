@@ -1,0 +1,60 @@
+"""What the training loop and the runtime expect of every network."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+from torch import Tensor, nn
+
+from planewise.core.errors import PlanewiseError
+
+Batch = dict[str, Tensor]
+
+
+class Network(nn.Module):
+    # Channels of each image that the ONNX graph takes. Without any, the model runs on PyTorch.
+    graph_inputs: ClassVar[dict[str, int]] = {}
+    graph_side: ClassVar[int] = 64  # of the example that is traced
+
+    settings: dict[str, Any]  # the constructor's arguments
+    size: tuple[int, int]  # width and height of a training image
+    backbone: nn.Module
+    frozen_backbone = False  # if so, it comes from the hub and no checkpoint holds it
+
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def load_pretrained(self) -> None:
+        """Load the published weights that a new run starts from, if there are any."""
+
+    def prepare_new_layers(self, layers: set[str]) -> None:
+        """The same for the `layers` that a run adds to the checkpoint it starts from."""
+
+    def set_size(self, size: Sequence[int], multiple: int) -> None:
+        width, height = size
+        if not all(
+            type(side) is int and 64 <= side <= 2048 and not side % multiple for side in size
+        ):
+            raise PlanewiseError(
+                f"size {size}: does not fit; give [WIDTH,HEIGHT] as multiples of {multiple} "
+                "from 64 to 2048"
+            )
+        self.size = width, height
+
+    def freeze_backbone(self) -> None:
+        self.frozen_backbone = True
+        self.backbone.requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.frozen_backbone:
+            self.backbone.eval()
+        return self
+
+    def encode(self, batch: Batch) -> list[Tensor]:
+        """The backbone's features of `color`, unless the batch brings them along."""
+        brought = [batch[key].float() for key in batch if key.startswith("feature")]
+        return brought or self.backbone(batch["color"] / 255)
+
+    def own_state(self) -> dict[str, Tensor]:
+        state = self.state_dict().items()
+        return {k: v for k, v in state if not (self.frozen_backbone and k.startswith("backbone."))}

@@ -1,0 +1,1 @@
+"""PlaneSAM: EfficientSAM with a depth branch, and the detector that prompts it."""

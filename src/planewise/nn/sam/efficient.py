@@ -1,0 +1,103 @@
+"""The mask network: EfficientSAM, or PlaneSAM when it has the depth branch."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from planewise.core.errors import check_choice
+from planewise.geometry.features import DEPTH_CHANNELS
+from planewise.nn.layers import normalised
+from planewise.nn.sam import decoder
+from planewise.nn.sam.encoder import ImageEncoder
+
+_DEPTH_MEAN, _DEPTH_SPREAD = 0.473, 0.189  # metres; the authors' constants
+
+
+class EfficientSam(nn.Module):
+    """`size` is the width and height to which images are stretched. `depth` is "metres", as in the
+    paper, or "features": the normals and relief that the `rgbd` model is shown."""
+
+    def __init__(
+        self, size: tuple[int, int] = (1024, 1024), fusion: str = "branch", depth: str = "metres"
+    ) -> None:
+        super().__init__()
+        check_choice("fusion", fusion, ("branch", "channels", "none"))
+        check_choice("depth input", depth, ("metres", "features"))
+        self.size, self.in_metres = size, depth == "metres"
+        self.image_encoder = ImageEncoder(fusion, 1 if self.in_metres else DEPTH_CHANNELS)
+        self.prompt_encoder = decoder.PromptEncoder()
+        self.mask_decoder = decoder.MaskDecoder()
+
+    def embed(self, color: Tensor, depth: Tensor | None) -> Tensor:
+        """(B, 3, H, W) RGB from 0 to 1 and its depth, of any size, to the image embedding."""
+        if depth is not None:
+            depth = self._stretched(depth)
+            depth = (depth - _DEPTH_MEAN) / _DEPTH_SPREAD if self.in_metres else depth
+        return self.image_encoder(normalised(self._stretched(color)), depth)
+
+    def decode(self, embedding: Tensor, points: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
+        """Prompts (B, P, 6, 2) in pixels of `size`, to three masks' logits and predicted IoUs."""
+        prompts = self.prompt_encoder(points, kinds, self.size)
+        return self.mask_decoder(embedding, self.prompt_encoder.positions(embedding), prompts)
+
+    def forward(self, color: Tensor, depth: Tensor | None, boxes: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, P, 4) boxes in the image's pixels, to logits (B, P, 3, H, W) and IoUs (B, P, 3)."""
+        height, width = color.shape[-2:]
+        boxes = boxes * boxes.new_tensor([self.size[0] / width, self.size[1] / height] * 2)
+        logits, scores = self.decode(self.embed(color, depth), *box_prompts(boxes))
+        resized = functional.interpolate(logits.flatten(0, 1), (height, width), mode="bicubic")
+        return resized.unflatten(0, logits.shape[:2]), scores
+
+    def _stretched(self, image: Tensor) -> Tensor:
+        if image.shape[-2:] != self.size[::-1]:
+            image = functional.interpolate(image, self.size[::-1], mode="bilinear")
+        return image.contiguous(memory_format=torch.channels_last)
+
+
+def box_prompts(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """(..., 4) boxes as padded points and their kinds. A box of -1 is an empty prompt."""
+    kinds = boxes.new_tensor([decoder.TOP_LEFT, decoder.BOTTOM_RIGHT])
+    return _padded(boxes.unflatten(-1, (2, 2)), kinds)
+
+
+def point_prompts(points: Tensor) -> tuple[Tensor, Tensor]:
+    """The same for (..., N, 2) points that lie on one plane, N being at most 6."""
+    return _padded(points, points.new_tensor(decoder.FOREGROUND))
+
+
+def _padded(points: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
+    lacking, absent = decoder.PROMPT_POINTS - points.shape[-2], points[..., 0] < 0
+    return (
+        functional.pad(points.masked_fill(absent[..., None], -1), (0, 0, 0, lacking), value=-1),
+        functional.pad(kinds.where(~absent, decoder.PADDING), (0, lacking), value=decoder.PADDING),
+    )
+
+
+def mask_losses(
+    logits: Tensor, scores: Tensor, targets: Tensor, focal_weight: float
+) -> dict[str, Tensor]:
+    """(N, 3, h, w) logits against (N, h, w) targets from 0 to 1, with -1 where none is known.
+
+    Each prompt is charged for the best of its three masks. All three learn to predict their IoU,
+    which is what picks one of them at test time.
+    """
+    known, targets = (targets >= 0)[:, None].float(), targets.clamp(min=0)[:, None]
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, targets.expand_as(logits), reduction="none"
+    )
+    chances, pixels = logits.sigmoid() * known, (2, 3)
+    focal = (entropy * (chances - targets) ** 2 * known).sum(pixels) / known.sum(pixels).clamp(
+        min=1
+    )
+    areas = targets.sum(pixels)
+    dice = 1 - (2 * (chances * targets).sum(pixels) + 1e-6) / (chances.sum(pixels) + areas + 1e-6)
+    best = (focal_weight * focal + dice).argmin(dim=1, keepdim=True)
+    masks = (chances > 0.5).float()
+    shared = (masks * targets).sum(pixels)
+    iou = shared / (masks.sum(pixels) + areas - shared).clamp(min=1e-6)
+    count = max(len(logits), 1)
+    return {
+        "focal": focal_weight * focal.gather(1, best).sum() / count,
+        "dice": dice.gather(1, best).sum() / count,
+        "iou": (scores - iou).square().mean(dim=1).sum() / count,
+    }

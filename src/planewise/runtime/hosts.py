@@ -1,0 +1,58 @@
+"""A PlaneSeg host, from frame to planes, on PyTorch."""
+
+import math
+
+import cv2
+import numpy as np
+import torch
+from torch.nn import functional
+
+from planewise.core.camera import Camera
+from planewise.core.frame import FrameData
+from planewise.geometry.estimated import finish_estimate
+from planewise.geometry.grid import rays_of
+from planewise.geometry.guided import shrunk
+from planewise.geometry.surfaces import fit_labels
+from planewise.io.checkpoints import Checkpoint
+from planewise.nn.devices import for_inference
+from planewise.nn.hosts.host import MULTIPLE, Host
+from planewise.nn.zoo import load_network
+from planewise.runtime.pipeline import Output
+
+_GRID_CELLS = 256 * 192
+_MOST_STRETCH = 3.0
+_DEPTH_RANGE = (0.05, 10.0)  # metres; the papers' upper limit
+
+
+class HostPipeline:
+    def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
+        network = for_inference(load_network(checkpoint), device, threads)
+        assert isinstance(network, Host)
+        self.network, self._device = network, device
+
+    @torch.inference_mode()
+    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+        assert frame.color is not None
+        size, grid = (_shaped(camera, area) for area in (math.prod(self.network.size), _GRID_CELLS))
+        rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
+        color = shrunk(frame.color, size).transpose(2, 0, 1)
+        found = self.network.predict(
+            *(torch.tensor(image, device=self._device)[None].float() for image in (color, rays))
+        )
+        shares = found.shares[None].contiguous(memory_format=torch.channels_last)
+        shares = functional.interpolate(shares, grid[::-1], mode="bilinear")[0].permute(1, 2, 0)
+        cells = shares.cpu().numpy().argmax(axis=2).astype(np.int32)
+        depth = cv2.resize(found.depth.cpu().numpy(), grid).clip(*_DEPTH_RANGE)
+        if found.fits is None:
+            fits = fit_labels(cells, depth, camera.resize(*grid))
+        else:
+            fits = np.vstack([np.zeros(3), found.fits.cpu().numpy()])
+        scores = np.r_[0, found.scores.cpu().numpy()][: len(fits)].clip(0, 1)
+        return Output(*finish_estimate(cells, fits, scores, depth, frame.color, camera))
+
+
+def _shaped(camera: Camera, area: int) -> tuple[int, int]:
+    """A width and height of about `area` pixels, in about the camera's shape."""
+    aspect = min(max(camera.width / camera.height, 1 / _MOST_STRETCH), _MOST_STRETCH)
+    width, height = (round(math.sqrt(area * ratio) / MULTIPLE) for ratio in (aspect, 1 / aspect))
+    return max(width, 2) * MULTIPLE, max(height, 2) * MULTIPLE

@@ -1,0 +1,38 @@
+"""The `photo` model, from frame to planes."""
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from planewise.core.camera import Camera
+from planewise.core.frame import FrameData
+from planewise.geometry.estimated import finish_estimate
+from planewise.geometry.grid import rays_of
+from planewise.geometry.guided import shrunk
+from planewise.geometry.photo_grid import DEPTH, PATCH, token_grid
+from planewise.geometry.photo_planes import photo_planes
+from planewise.io.checkpoints import Checkpoint
+from planewise.io.hub import fetch_backbone
+from planewise.runtime.onnx import OnnxNetwork
+from planewise.runtime.pipeline import Output
+
+
+class PhotoPipeline:
+    def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
+        backbone = load_file(fetch_backbone("dinov2-small"))
+        weights = checkpoint.weights | {f"backbone.{key}": value for key, value in backbone.items()}
+        # The graph names each weight that it needs, and ONNX Runtime refuses any other.
+        needed = {key: value for key, value in weights.items() if key.encode() in checkpoint.graph}
+        self._network = OnnxNetwork(checkpoint.graph, device, threads, needed)
+
+    def maps(self, color: np.ndarray, camera: Camera) -> np.ndarray:
+        """The channels that `photo_grid` lists."""
+        size = tuple(PATCH * side for side in token_grid(camera.width, camera.height))
+        pixels = shrunk(color, size).transpose(2, 0, 1).astype(np.float32, order="C")
+        return self._network(color=pixels, rays=np.array(rays_of(camera.resize(*size)), order="C"))
+
+    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+        assert frame.color is not None
+        maps = self.maps(frame.color, camera)
+        return Output(
+            *finish_estimate(*photo_planes(maps, camera), maps[DEPTH], frame.color, camera)
+        )

@@ -1,0 +1,113 @@
+"""PlaneSAM, from frame to planes, on PyTorch."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from planewise.core.camera import Camera
+from planewise.core.errors import PlanewiseError
+from planewise.core.frame import FrameData
+from planewise.geometry.grid import make_grid
+from planewise.geometry.guided import shrunk
+from planewise.geometry.mask_planes import planes_from_masks, resolve_overlaps
+from planewise.geometry.sam_inputs import depth_input
+from planewise.geometry.terraces import soften_terraces
+from planewise.io.checkpoints import Checkpoint
+from planewise.nn.devices import for_inference
+from planewise.nn.sam.efficient import box_prompts, point_prompts
+from planewise.nn.sam.planesam import PlaneSam
+from planewise.nn.zoo import load_network
+from planewise.runtime.pipeline import Output
+
+_DECODED_CELLS = 8192  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    inputs: tuple[np.ndarray, np.ndarray]  # colour and depth, as the network was shown them
+    color: Tensor  # (1, 3, height, width) from 0 to 1
+    embedding: Tensor
+
+
+class PlaneSamPipeline:
+    def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
+        network = for_inference(load_network(checkpoint), device, threads)
+        assert isinstance(network, PlaneSam)
+        self.network, self._device = network, device
+        self._latest: Embedded | None = None
+
+    def __call__(
+        self,
+        frame: FrameData,
+        camera: Camera,
+        boxes: np.ndarray | None = None,
+        points: np.ndarray | None = None,
+    ) -> Output:
+        """(N, 4) `boxes` and (M, 2) `points` take the detector's place."""
+        assert frame.color is not None and frame.depth is not None
+        depth = soften_terraces(frame.depth)
+        embedded, trust = self.embed(frame.color, depth, camera), np.ones(1)
+        if boxes is None:
+            boxes, trust = self.detect(embedded, camera)
+        logits, quality = self.decode(embedded, camera, boxes, points)
+        scores, grid = (trust * quality).clip(0, 1), make_grid(depth, camera)
+        masks = resolve_overlaps(logits, scores, grid.inverse.shape)
+        return Output(*planes_from_masks(masks, np.r_[0, scores], depth, camera, grid))
+
+    @torch.inference_mode()
+    def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:
+        """The latest embedding serves again while the pixels stay the same."""
+        size, kind, latest = self.network.size, self.network.settings["depth"], self._latest
+        inputs = shrunk(color, size).transpose(2, 0, 1), depth_input(depth, camera, size, kind)
+        if latest is None or not all(map(np.array_equal, inputs, latest.inputs)):
+            pixels, relief = (torch.tensor(image, device=self._device)[None] for image in inputs)
+            embedding = self.network.sam.embed(pixels / 255, relief)
+            latest = self._latest = Embedded(inputs, pixels / 255, embedding)
+        return latest
+
+    @torch.inference_mode()
+    def detect(self, embedded: Embedded, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes (N, 4) in the camera's pixels and their scores, best first."""
+        if self.network.detector is None:
+            raise PlanewiseError(
+                "this PlaneSAM has no detector; give boxes or points, or add one with "
+                "planewise export --detector"
+            )
+        (found,) = self.network.detector.run(embedded.color, embedded.embedding)
+        boxes = found["boxes"].cpu().numpy() - [0, 0, 1, 1]  # a prompt names its last pixel
+        return boxes.clip(min=0) / np.tile(self._scale(camera), 2), found["scores"].cpu().numpy()
+
+    @torch.inference_mode()
+    def decode(
+        self,
+        embedded: Embedded,
+        camera: Camera,
+        boxes: np.ndarray,
+        points: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each prompt's logits (N, h, w) with the highest predicted IoU, and that IoU."""
+        scale, embedding = self._scale(camera), embedded.embedding
+        clicks = np.empty((0, 2)) if points is None else points
+        prompts = (
+            box_prompts(embedding.new_tensor(boxes * np.tile(scale, 2))),
+            point_prompts(embedding.new_tensor(clicks * scale)[:, None]),
+        )
+        places, kinds = (torch.cat(parts) for parts in zip(*prompts, strict=True))
+        rows, columns = embedding.shape[-2:]
+        masks, quality = (
+            embedding.new_empty(len(kinds), 4 * rows, 4 * columns),
+            torch.empty(len(kinds)),
+        )
+        step = max(1, _DECODED_CELLS // (rows * columns)) if self._device == "cpu" else 32
+        for part in (slice(start, start + step) for start in range(0, len(kinds), step)):
+            logits, scores = self.network.sam.decode(
+                embedding, places[None, part], kinds[None, part]
+            )
+            quality[part], best = scores[0].max(dim=1)
+            masks[part] = logits[0, torch.arange(len(best)), best]
+        return masks.cpu().numpy(), quality.numpy()
+
+    def _scale(self, camera: Camera) -> np.ndarray:
+        return np.divide(self.network.size, (camera.width, camera.height))

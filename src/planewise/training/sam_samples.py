@@ -1,0 +1,67 @@
+"""Batches for PlaneSAM's two stages and its detector."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import torch
+
+from planewise.geometry.sam_inputs import box_of, depth_input, jittered
+from planewise.nn.network import Batch
+from planewise.nn.sam.efficient import box_prompts, point_prompts
+from planewise.training.sampling import Sample, Supply, planar_color
+from planewise.training.views import Needs, View, without_small_planes
+
+_MOST_ZOOM = 1.4
+
+
+def pretraining_batches(supply: Supply) -> Iterator[Batch]:
+    """SAM's masks of anything, each with its exact box."""
+    return _batches(supply, Needs(depth=True, masks=True))
+
+
+def plane_batches(supply: Supply) -> Iterator[Batch]:
+    return _batches(supply, Needs(depth=True))
+
+
+def _batches(supply: Supply, needs: Needs) -> Iterator[Batch]:
+    views = supply.views(supply.frames(needs), needs, supply.network.size, _MOST_ZOOM)
+    return supply.batches(_sample(view, supply, needs.masks) for view in views)
+
+
+def _sample(view: View, supply: Supply, anything: bool) -> Sample:
+    rng, sampling, (width, height) = supply.rng, supply.sampling, supply.network.size
+    view, count = without_small_planes(view), sampling.prompts
+    if anything and view.masks is not None:
+        masks = view.masks
+    else:
+        masks = view.labels == np.arange(1, len(view.planes))[:, None, None]
+    masks = [mask for mask in masks if mask.any()]
+    # One prompt is the paper's, drawn evenly. Several favour the planes that fill the image.
+    odds = np.array([mask.sum() for mask in masks]) ** (0.5 if count > 1 else 0)
+    order = np.argsort(rng.exponential(size=len(masks)) / odds)
+    points, kinds = box_prompts(-torch.ones(count, 4))
+    targets = np.zeros((count, height // 4, width // 4), np.float32)
+    for slot, mask in enumerate(masks[index] for index in order[:count]):
+        if rng.random() < sampling.point_prompts:
+            clicks = rng.choice(np.argwhere(mask), rng.choice([1, 1, 2, 3]))[:, ::-1].copy()
+            points[slot], kinds[slot] = point_prompts(torch.tensor(clicks, dtype=torch.float32))
+        else:
+            box = jittered(box_of(mask)[None], sampling.box_noise, mask.shape, rng)
+            points[slot], kinds[slot] = box_prompts(torch.from_numpy(box[0]))
+        targets[slot] = _quartered(mask)
+    targets[:, _quartered(view.known) < 0.5] = -1
+    kind = supply.network.settings["depth"]
+    return {
+        "color": planar_color(view),
+        "depth": depth_input(view.depth, view.camera, (width, height), kind),
+        "labels": view.labels,
+        "points": points.numpy(),
+        "kinds": kinds.numpy(),
+        "masks": targets,
+        "used": np.arange(count) < len(masks),
+    }
+
+
+def _quartered(mask: np.ndarray) -> np.ndarray:
+    return cv2.resize(mask.astype(np.float32), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
