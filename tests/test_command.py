@@ -72,7 +72,7 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
     [
         ("segment -o out", "no input"),
         ("segment absent.jpg -o out", "absent.jpg: no such file"),
-        ("segment .. -o out", "holds no frames"),
+        ("segment empty -o out", "holds no frames"),
         ("segment . --camera kinect-v1 -o out", "no unit"),
         ("segment . --camera kinekt -o out", "kinect-v1"),
         ("segment . --depth-unit feet -o out", "not a depth unit"),
@@ -91,6 +91,7 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
 )
 def test_bad_input_gets_one_line(run, folder, monkeypatch, arguments, cause):
     monkeypatch.chdir(folder)
+    (folder / "empty").mkdir()
     status, _, err = run(*arguments.split())
     assert status == 1 and err.count("\n") == 1 and cause in err
     assert not (folder / "out").exists()

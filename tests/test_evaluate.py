@@ -135,7 +135,7 @@ def test_label_makes_a_training_set(run, tmp_path):
     arguments = ("label", tmp_path / "raw", "--sharpest-of", 3, "-o", tmp_path / "set")
     assert run(*arguments)[0] == 0
     dataset = open_dataset(tmp_path / "set")
-    assert dataset.names == ["scene0001_00_1", "scene0001_00_3"]
+    assert dataset.names == ["1", "3"]
     truth = dataset[0].truth
     assert (
         truth.model_labelled and truth.ignored[210:290, :90].all() and truth.ignored.mean() < 0.06

@@ -11,8 +11,7 @@ from PIL import Image
 from scenes import CAMERA, corner
 
 import planewise as pw
-from planewise.io.depth import parse_unit
-from planewise.io.folders import list_frames
+from planewise.io.units import parse_unit
 
 DEPTH = corner(CAMERA)[0]
 MILLIMETRES = np.round(DEPTH * 1000).astype(np.uint16)
@@ -109,14 +108,14 @@ def test_truncation_anywhere_is_reported(folder, name):
 
 def test_units():
     for steps in np.random.default_rng(0).integers(1, 100_000, 50):
-        assert parse_unit(f"1/{steps}") == parse_unit(f" {1 / steps} ") == 1 / steps
+        assert parse_unit(f"1/{steps}").metres == parse_unit(f" {1 / steps} ").metres == 1 / steps
     for bad in ("", "feet", "0", "-1", "1/0", "nan", "inf", "1000", "1/2/3", "0,001", None):
         with pytest.raises(pw.PlanewiseError, match="not a depth unit"):
             parse_unit(bad)
 
 
 def test_an_argument_overrides_the_camera_file_and_says_so(folder, caplog):
-    frame = list_frames(folder)[0].read(depth_unit="1/2000")
+    frame = pw.read_frames(folder, depth_unit="1/2000")[0]
     np.testing.assert_allclose(frame.depth, DEPTH / 2, atol=0.001)
     assert frame.source.depth_unit_origin == "argument"
     assert "camera.json says 0.001" in caplog.text
@@ -126,14 +125,14 @@ def test_an_argument_overrides_the_camera_file_and_says_so(folder, caplog):
 def test_camera_files_as_windows_saves_them(folder, encoding):
     path = folder / "camera.json"
     path.write_text(json.dumps(json.loads(path.read_text()), indent=2), encoding, newline="\r\n")
-    assert list_frames(folder)[0].read().camera == CAMERA
+    assert pw.read_frames(folder)[0].camera == CAMERA
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         ({"fx": None}, "fx is None"),
-        ({"fy": -480}, "positive"),
+        ({"fx": -480}, "positive"),
         ({"fx": 0.82}, "in pixels"),
         ({"width": 640.5}, "whole number"),
         ({"cx": 959.5}, "does not fit"),
@@ -147,7 +146,7 @@ def test_bad_cameras(folder, change, cause):
     path = folder / "camera.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(pw.PlanewiseError, match=f"camera.json: .*{cause}"):
-        list_frames(folder)[0].read()
+        pw.read_frames(folder)[0]
 
 
 def test_a_camera_for_another_resolution_is_rescaled():
@@ -211,9 +210,9 @@ def test_folders_pair_by_name_in_natural_order(tmp_path):
         "a.txt",
     ):
         (tmp_path / name).touch()
-    two, ten = list_frames(tmp_path)
-    assert (two.file("color").name, two.file("camera").name) == ("2.color.JPG", "2.camera.json")
-    assert (ten.name, ten.file("color"), ten.file("camera").name) == ("10", None, "camera.json")
+    two, ten = pw.read_frames(tmp_path).entries
+    assert (two.color.name, two.camera.name) == ("2.color.JPG", "2.camera.json")
+    assert (ten.name, ten.color, ten.camera.name) == ("10", None, "camera.json")
     (tmp_path / "10.depth.npy").touch()
     with pytest.raises(pw.PlanewiseError, match="keep one"):
-        list_frames(tmp_path)[1].read()
+        pw.read_frames(tmp_path)

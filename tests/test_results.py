@@ -11,12 +11,11 @@ from PIL.PngImagePlugin import PngInfo
 from scenes import CAMERA
 
 import planewise as pw
-from planewise.io.folders import list_frames
 
 
 @pytest.fixture
 def result(segmenter, folder):
-    return segmenter(list_frames(folder)[0].read())
+    return segmenter(pw.read_frames(folder)[0])
 
 
 def test_round_trip(result, tmp_path):

@@ -1,6 +1,7 @@
 """The training loop, through the command."""
 
 import csv
+import json
 
 import numpy as np
 import pytest
@@ -10,8 +11,10 @@ from scenes import CAMERA, corner
 import planewise as pw
 from planewise.io.checkpoints import Checkpoint
 from planewise.nn.rgbd import RgbdNetwork
+from planewise.training import loop
 from planewise.training.optimizer import Muon
-from planewise.training.samples import rgbd_samples
+from planewise.training.rgbd_samples import rgbd_batches
+from planewise.training.sampling import Sampling, Supply
 
 
 def steps_of(run_folder):
@@ -21,9 +24,8 @@ def steps_of(run_folder):
 
 def test_the_network_learns_a_batch():
     torch.manual_seed(0)
-    samples = rgbd_samples(None, np.random.default_rng(0))
-    batch = torch.utils.data.default_collate([next(samples) for _ in range(2)])
     network = RgbdNetwork()
+    batch = next(rgbd_batches(Supply(None, Sampling(2), network, np.random.default_rng(0), False)))
     optimizer, losses = Muon(network, rate=5e-3, decay=0), []
     for _ in range(40):
         optimizer.zero_grad()
@@ -78,7 +80,52 @@ def test_a_state_file_cannot_run_code(run, tmp_path):
     assert status == 1 and "last.ckpt" in err and not (tmp_path / "touched").exists()
 
 
-@pytest.mark.parametrize("option", ["--minutes=0", "--rate=nan", "--device=tpu"])
+@pytest.mark.parametrize(
+    "option",
+    [
+        "--minutes=0",
+        "--rate=nan",
+        "--device=tpu",
+        "--set=colour=1",
+        "--set=rendered=2",
+        "--set=width",
+    ],
+)
 def test_bad_options_leave_no_folder(run, tmp_path, option):
     assert run("train", "rgbd", option, "-o", tmp_path / "run")[0] == 1
     assert not (tmp_path / "run").exists()
+
+
+def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, monkeypatch):
+    losses, calls = RgbdNetwork.losses, []
+
+    def failing(network, batch):
+        calls.append(1)
+        found = losses(network, batch)
+        return found | ({"edge": found["edge"] * np.nan} if len(calls) == 3 else {})
+
+    monkeypatch.setattr(RgbdNetwork, "losses", failing)
+    monkeypatch.setattr(loop, "_SAVE_SECONDS", 0)
+    status, _, err = run(
+        "train", "rgbd", "--steps", 9, "--set", "batch_size=1", "-o", tmp_path / "run"
+    )
+    assert status == 1 and "the edge loss is nan" in err
+    kept = Checkpoint.load(tmp_path / "run/model.safetensors")
+    assert kept.history[-1]["steps"] == 2 and all(
+        np.isfinite(w).all() for w in kept.weights.values()
+    )
+
+
+def test_a_run_of_format_1_resumes(run, tmp_path):
+    network = {"stem": 16, "channels": [32, 48, 64, 96], "width": 32}
+    fields = {
+        "format_version": 1,
+        "recipe": "rgbd",
+        "network": network,
+        "data": None,
+        "start": None,
+    }
+    fields |= {"minutes": 0.001, "rate": 0.003, "seed": 0, "history": []}
+    (tmp_path / "run.json").write_text(json.dumps(fields))
+    assert run("train", "rgbd", "--resume", "-o", tmp_path)[0] == 0
+    assert Checkpoint.load(tmp_path / "model.safetensors").settings == network

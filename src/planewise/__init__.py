@@ -2,8 +2,10 @@
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
-from planewise.core.segmentation import Plane
+from planewise.geometry.tracking import Tracker
 from planewise.io.frames import Frame
+from planewise.io.planes import Plane
+from planewise.io.recordings import Recording, read_frames
 from planewise.io.results import Segmentation
 from planewise.runtime.segmenter import Segmenter, segment
 
@@ -13,9 +15,12 @@ __all__ = [
     "Frame",
     "Plane",
     "PlanewiseError",
+    "Recording",
     "Segmentation",
     "Segmenter",
+    "Tracker",
     "load",
+    "read_frames",
     "segment",
 ]
 

@@ -9,7 +9,7 @@ from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
-from planewise.io.results import Segmentation
+from planewise.io.results import HEADERS, Segmentation
 from planewise.visual.overlay import plane_color
 
 Item = TypeVar("Item")
@@ -52,17 +52,10 @@ def print_table(
 
 def print_planes(result: Segmentation) -> None:
     rows = [
-        (
-            Text(str(plane.id), style="bold rgb({},{},{})".format(*plane_color(plane.id))),
-            " ".join(f"{value:+.3f}" for value in plane.normal),
-            f"{plane.offset:.3f}",
-            f"{plane.pixels:,}",
-            f"{plane.rms * 1000:.1f}",
-            f"{plane.score:.2f}",
-        )
-        for plane in result.planes
+        (Text(name, style="bold rgb({},{},{})".format(*plane_color(int(name)))), *cells[:5])
+        for name, *cells in result.rows()
     ]
     if rows:
-        print_table(("id", "normal", "offset (m)", "pixels", "rms (mm)", "score"), rows)
+        print_table(HEADERS[:6], rows)
     else:
         say("No planes found.")

@@ -41,7 +41,7 @@ def evaluate(
 
     if model is not None and predictions is not None:
         raise PlanewiseError("--model and --predictions exclude each other; give one of them")
-    frames, page = open_dataset(dataset, split, camera, depth_unit), None
+    frames, page = open_dataset(dataset, split, camera=camera, depth_unit=depth_unit), None
     if report is not None:
         with needs_extra("datasets", "--report"):
             from planewise.evaluation.report import Report

@@ -33,6 +33,9 @@ def label(
     split: options.Split = "train",
     camera: options.CameraFile = None,
     depth_unit: options.DepthUnit = None,
+    depth_kind: options.DepthKind = None,
+    color_topic: options.ColorTopic = None,
+    depth_topic: options.DepthTopic = None,
     device: options.Device = "cpu",
 ) -> None:
     """Turn unlabelled RGB-D frames into a model-labelled training set."""
@@ -43,7 +46,15 @@ def label(
     from planewise.labelling.sharpness import sharpness
     from planewise.runtime.segmenter import Segmenter
 
-    dataset = open_dataset(source, split, camera, depth_unit)
+    dataset = open_dataset(
+        source,
+        split,
+        camera=camera,
+        depth_unit=depth_unit,
+        depth_kind=depth_kind,
+        color_topic=color_topic,
+        depth_topic=depth_topic,
+    )
     if output.is_file() or output.resolve() == source.resolve():
         raise PlanewiseError(f"{output}: is a file or the input; choose another folder")
     if method == Method.sam:

@@ -9,8 +9,10 @@ from typing import Annotated
 import typer
 
 from planewise import __version__
+from planewise.cli import retexture
 from planewise.cli.console import progress, report, say
 from planewise.cli.evaluate import evaluate
+from planewise.cli.inspect import inspect
 from planewise.cli.label import label
 from planewise.cli.models import export, models
 from planewise.cli.segment import demo, segment
@@ -20,11 +22,14 @@ from planewise.core.errors import PlanewiseError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo)
 app.command()(segment)
+app.command()(inspect)
 app.command()(evaluate)
 app.command()(label)
 app.command()(train)
 app.command()(models)
 app.command()(export)
+app.command()(retexture.retexture)
+app.command()(retexture.app)
 
 
 def _print_version(asked: bool) -> None:
@@ -70,7 +75,7 @@ def synth(
 
 def main() -> None:
     log = logging.getLogger("planewise")
-    log.addHandler(logging.StreamHandler())
+    log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     try:
         app(prog_name="planewise")

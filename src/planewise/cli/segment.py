@@ -1,5 +1,7 @@
 """`planewise segment` and `planewise demo`."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,30 +9,34 @@ import typer
 
 from planewise.cli import options
 from planewise.cli.console import err, print_planes, print_table, progress, report, say
-from planewise.core.errors import PlanewiseError
-from planewise.io.cameras import read_calibration
-from planewise.io.depth import parse_unit
-from planewise.io.folders import FrameFiles, list_frames, single_frame
-from planewise.io.results import Segmentation, check_replaceable
+from planewise.core.errors import PlanewiseError, check_choice
+from planewise.geometry.tracking import Tracker
+from planewise.io.exports import EXPORTS
+from planewise.io.files import remove_partial_files
+from planewise.io.recordings import Recording, read_frames
+from planewise.io.result_files import is_finished
+from planewise.io.results import Segmentation
 from planewise.runtime.models import SHIPPED
 from planewise.runtime.segmenter import Segmenter, default_model
 
-_DEMO_SCENE = 25  # of seed 0: a staircase
+_HOPELESS = 10  # bad frames at the start, after which the cause is taken to be common to all
 
 
 def segment(
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")],
-    source: Annotated[
-        Path | None,
-        typer.Argument(metavar="[COLOR|FOLDER]", help="A colour image or a frame folder."),
-    ] = None,
-    depth: Annotated[Path | None, typer.Option(help="A 16-bit PNG or .npy file.")] = None,
+    source: options.Source = None,
+    depth: options.DepthFile = None,
     camera: options.CameraFile = None,
     depth_unit: options.DepthUnit = None,
+    depth_kind: options.DepthKind = None,
+    baseline: options.Baseline = None,
+    disparity_offset: options.DisparityOffset = 0.0,
+    ignore_depth: options.IgnoreDepth = False,
+    color_topic: options.ColorTopic = None,
+    depth_topic: options.DepthTopic = None,
+    every: options.Every = 1,
+    frames: options.FrameRange = None,
     model: options.Model = None,
-    ignore_depth: Annotated[
-        bool, typer.Option("--ignore-depth", help="Use the colour alone, with the photo model.")
-    ] = False,
     box: Annotated[
         list[str] | None,
         typer.Option(metavar="X1,Y1,X2,Y2", help="Find just the plane in this box, with PlaneSAM."),
@@ -38,84 +44,122 @@ def segment(
     point: Annotated[
         list[str] | None, typer.Option(metavar="X,Y", help="The same for the plane at this pixel.")
     ] = None,
+    track: Annotated[
+        bool, typer.Option("--track", help="Keep each surface's id from frame to frame.")
+    ] = False,
+    export: Annotated[
+        str | None, typer.Option(help=f"Also write any of {','.join(EXPORTS)}.")
+    ] = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Pass over frames whose results are whole.")
+    ] = False,
     device: options.Device = "cpu",
 ) -> None:
-    """Find the planes in one frame or a frame folder."""
-    # A bad option is reported once, not for every frame.
-    if camera is not None:
-        read_calibration(camera)
-    if depth_unit is not None:
-        parse_unit(depth_unit)
+    """Find the planes in a frame, a folder or a recording."""
     if output.exists() and not output.is_dir():
         raise PlanewiseError(f"{output}: is a file; give a folder for the results")
-    in_folder = source is not None and source.is_dir()
-    frames = (
-        _folder_frames(source, depth) if source and in_folder else [single_frame(source, depth)]
-    )
-    if model is None:
-        model = "planesam" if box or point else "photo" if ignore_depth else _choose_model(frames)
-    segmenter = Segmenter(model, device)
-    if "depth" not in SHIPPED[segmenter.loaded().kind].needs:
-        frames = [files.without_depth() for files in frames]
-    elif ignore_depth:
+    exports = export.lower().replace(" ", "").split(",") if export else []
+    for kind in exports:
+        check_choice("export format", kind, EXPORTS)
+    model = model or ("planesam" if box or point else "photo" if ignore_depth else None)
+    segmenter = None if model is None else Segmenter(model, device)
+    reads_depth = segmenter is None or "depth" in SHIPPED[segmenter.loaded().kind].needs
+    if ignore_depth and reads_depth:
         raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
+    recording = read_frames(
+        source,
+        depth=depth,
+        camera=camera,
+        depth_unit=depth_unit,
+        depth_kind=depth_kind,
+        baseline=baseline,
+        disparity_offset=disparity_offset,
+        ignore_depth=not reads_depth,
+        color_topic=color_topic,
+        depth_topic=depth_topic,
+    )
+    recording = options.chosen_frames(recording, frames, every)
+    segmenter = segmenter or Segmenter(_choose_model(source, recording), device)
     boxes, points = (
         [text.split(",") for text in texts] if texts else None for texts in (box, point)
     )
+    find, names = partial(segmenter, boxes=boxes, points=points), recording.names
 
-    def process(files: FrameFiles) -> Segmentation:
-        check_replaceable(output / files.name)
-        result = segmenter(files.read(camera, depth_unit), boxes=boxes, points=points)
-        result.save(output / files.name)
+    done = [index for index, name in enumerate(names) if resume and is_finished(output / name)]
+    finished, tracker = set(done), Tracker() if track else None
+
+    def process(index: int) -> Segmentation:
+        path, frame = output / names[index], recording[index]
+        if index in finished:  # it is read back, for the tracker's memory or an export
+            result = replace(Segmentation.load(path), frame=frame, source=frame.source)
+            if tracker and (tracker(result).labels != result.labels).any():
+                raise PlanewiseError(f"{path}.planes.png: was not tracked so; leave out --resume")
+        else:
+            result = tracker(find(frame)) if tracker else find(frame)
+            result.save(path)
+        result.export(path, exports)
         return result
 
-    if not in_folder:
-        (files,) = frames
+    if done:
+        _check_same_run(output / names[done[-1]], find(recording[done[-1]]))
+        remove_partial_files(output)
+    if len(recording) == 1 and not done:
         with err.status(
             "Finding planes. The first run also compiles code, for about half a minute."
         ):
-            result = process(files)
-        print_planes(result)
-        predicted = ""
-        if result.scale == "estimated":
-            predicted = ", .predicted-depth.png"
-            say(f"Distances are estimated from the photo. Camera: {result.source.camera}.")
-        say(f"Wrote {output / files.name}.planes.png, .planes.json{predicted} and .overlay.jpg")
+            result = process(0)
+        _print_one(result, output / names[0])
         return
 
-    rows = []
-    for files in progress(frames, "Finding planes"):
+    rows, failures = list[tuple[str, str, str]](), 0
+    waiting = [index for index in range(len(names)) if track or exports or index not in finished]
+    for index in progress(waiting, "Finding planes"):
         try:
-            result = process(files)
+            result = process(index)
         except (PlanewiseError, OSError) as error:
             report(error)
+            failures += 1
+            if failures == _HOPELESS and not rows and not done and "--" in str(error):
+                break
             continue
         share = sum(plane.pixels for plane in result.planes) / result.labels.size
-        rows.append((files.name, str(len(result.planes)), f"{share:.0%}"))
-    if len(rows) == len(frames) == 1:
-        print_planes(result)
-    elif rows:
+        if index not in finished:
+            rows.append((names[index], str(len(result.planes)), f"{share:.0%}"))
+    if rows:
         print_table(("frame", "planes", "of the image"), rows)
-    say(f"Wrote results for {len(rows)} of {len(frames)} frames to {output}")
-    if len(rows) < len(frames):
+    earlier = f"; {len(done)} were finished before" if done else ""
+    say(f"Wrote results for {len(rows)} of {len(names)} frames to {output}{earlier}")
+    if failures:
         raise typer.Exit(1)
 
 
-def _folder_frames(folder: Path, depth: Path | None) -> list[FrameFiles]:
-    if depth is not None:
-        raise PlanewiseError(f"{folder}: a folder brings its own depth; leave out --depth")
-    return list_frames(folder)
-
-
-def _choose_model(frames: list[FrameFiles]) -> str:
-    lacking = [files for files in frames if "depth" not in files.parts]
-    if 0 < len(lacking) < len(frames):
+def _choose_model(source: Path | None, recording: Recording) -> str:
+    lacking = [entry.name for entry in recording.entries if entry.depth is None]
+    if 0 < len(lacking) < len(recording):
         raise PlanewiseError(
-            f"{lacking[0].parts['color'][0].parent}: only some frames have depth "
-            f"({lacking[0].name} has none); add it, pass --ignore-depth to use the photos alone, "
-            "or pass --model rgbd to segment those that have it"
+            f"{source}: only some frames have depth ({lacking[0]} has none); add it, pass "
+            "--ignore-depth to use the photos alone, or --model rgbd to segment those that have it"
         )
     return default_model(has_depth=not lacking)
+
+
+def _check_same_run(path: Path, again: Segmentation) -> None:
+    stored = Segmentation.load(path).to_json()
+    for key, value in again.to_json().items():
+        if key in ("model", "camera", "depth_unit") and stored[key] != value:
+            raise PlanewiseError(
+                f"{path}.planes.json: was made with another {key.replace('_', ' ')}; resume with "
+                "the first run's options, or leave out --resume"
+            )
+
+
+def _print_one(result: Segmentation, path: Path) -> None:
+    print_planes(result)
+    predicted = ""
+    if result.scale == "estimated":
+        predicted = ", .predicted-depth.png"
+        say(f"Distances are estimated from the photo. Camera: {result.source.camera}.")
+    say(f"Wrote {path}.planes.png, .planes.json{predicted} and .overlay.jpg")
 
 
 def demo(
@@ -125,11 +169,11 @@ def demo(
 ) -> None:
     """Render a room as a Kinect would see it, and find its planes."""
     from planewise.io.writing import write_labelled
-    from planewise.synth.frames import render_frame
+    from planewise.synth.frames import demo_frame
 
     frames = output / "frames"
     if not (frames / "room.depth.png").exists():
         with err.status("Rendering a room."):
-            _, truth = render_frame(0, _DEMO_SCENE, sensor="structured-light")
+            _, truth = demo_frame()
             write_labelled(frames, "room", truth)
     segment(output, frames / "room.color.png")

@@ -1,12 +1,13 @@
 """One view: colour, depth or both, with the camera that took it."""
 
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from planewise.core.arrays import as_array, as_camera, as_color
 from planewise.core.camera import Camera, check_size, same_aspect
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import PlanewiseError, check_choice
 
 SATURATED = 65535  # what 16-bit sensors write where they have no reading
 MAX_MEDIAN_DEPTH = 100.0  # metres
@@ -22,6 +23,7 @@ class Source:
     depth_unit: float = 1.0  # metres per stored step
     depth_unit_origin: str = "array in metres"
     files: tuple[Path, ...] = field(default=(), compare=False)
+    registered: bool = True  # if not, the colour is shown but says nothing about the depth
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,12 +37,14 @@ class FrameData:
     gravity: np.ndarray | None = None  # (3,) down, in the camera frame
     timestamp: float | None = None  # seconds
     source: Source = Source()
+    color_order: InitVar[str] = "rgb"  # of the `color` that is passed in
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, color_order: str) -> None:
+        check_choice("colour order", color_order, ("rgb", "bgr"))
         if self.color is None and self.depth is None:
             raise PlanewiseError("the frame has neither colour nor depth; give at least one")
         if self.color is not None:
-            object.__setattr__(self, "color", _checked_color(np.asarray(self.color)))
+            object.__setattr__(self, "color", _checked_color(as_color(self.color), color_order))
         if self.depth is not None:
             object.__setattr__(self, "depth", _checked_depth(self.depth))
             if not same_aspect(self.depth.shape, self.shape):
@@ -49,7 +53,7 @@ class FrameData:
                     "displayed, another aspect ratio; register the depth to the colour image"
                 )
         if self.camera is not None or self.depth is not None:
-            object.__setattr__(self, "camera", _fitted(self.camera, self.shape))
+            object.__setattr__(self, "camera", _fitted(as_camera(self.camera), self.shape))
         for name, shape in (("pose", (4, 4)), ("gravity", (3,))):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _checked_numbers(name, getattr(self, name), shape))
@@ -64,7 +68,7 @@ class FrameData:
 
 def median_depth(depth: np.ndarray) -> float | None:
     """The median of a sample of the measured values; None if there are none."""
-    stride = int((depth.size / 10_000) ** 0.5) | 1
+    stride = int((depth.size / 2500) ** 0.5) | 1
     for sample in (depth[::stride, ::stride], depth):
         measured = sample[(sample > 0) & np.isfinite(sample) & (sample != np.float32(SATURATED))]
         if measured.size:
@@ -78,7 +82,7 @@ def _size(shape: tuple[int, ...]) -> str:
 
 def _checked_numbers(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
     try:
-        value = np.array(given, dtype=float)
+        value = as_array(given).astype(float)
     except (TypeError, ValueError) as error:
         raise PlanewiseError(f"{name} is not an array of numbers; give shape {shape}") from error
     if value.shape != shape or not np.isfinite(value).all():
@@ -86,7 +90,7 @@ def _checked_numbers(name: str, given: object, shape: tuple[int, ...]) -> np.nda
     return value
 
 
-def _checked_color(color: np.ndarray) -> np.ndarray:
+def _checked_color(color: np.ndarray, order: str) -> np.ndarray:
     if color.ndim == 2:
         color = color[..., None]
     if color.ndim != 3 or color.shape[2] not in (1, 3, 4) or color.size == 0:
@@ -94,13 +98,17 @@ def _checked_color(color: np.ndarray) -> np.ndarray:
     if color.dtype != np.uint8:
         raise PlanewiseError(f"colour is {color.dtype}; give uint8 RGB from 0 to 255")
     check_size(color.shape[1], color.shape[0], "colour")
-    return np.ascontiguousarray(color.repeat(3, axis=2) if color.shape[2] == 1 else color[..., :3])
+    if color.shape[2] == 4:  # what is transparent is no evidence; an unused alpha is all zeros
+        alpha, color = color[..., 3:], color[..., :3]
+        color = np.where(alpha, color, np.uint8(128)) if alpha.any() else color
+    color = color.repeat(3, axis=2) if color.shape[2] == 1 else color
+    return np.ascontiguousarray(color[..., ::-1] if order == "bgr" else color)
 
 
 def _checked_depth(given: np.ndarray) -> np.ndarray:
-    depth = np.asarray(given)
-    if depth.ndim == 3 and depth.shape[2] == 1:
-        depth = depth[..., 0]
+    depth = as_array(given)
+    if depth.ndim == 3 and 1 in (depth.shape[0], depth.shape[2]):
+        depth = depth[..., 0] if depth.shape[2] == 1 else depth[0]
     if depth.ndim != 2 or depth.size == 0:
         raise PlanewiseError(f"depth has shape {depth.shape}; give (height, width) in metres")
     if depth.dtype.kind != "f":
@@ -115,13 +123,14 @@ def _checked_depth(given: np.ndarray) -> np.ndarray:
             f"the median depth is {median:g} m, too far to be real; check the depth unit"
         )
     measured = (depth > _DEPTH_RANGE[0]) & (depth < _DEPTH_RANGE[1])
-    measured &= ~np.ma.getmaskarray(given).reshape(depth.shape)
-    return np.ascontiguousarray(np.where(measured, depth, 0), dtype=np.float32)
+    if isinstance(given, np.ma.MaskedArray):
+        measured &= ~np.ma.getmaskarray(given).reshape(depth.shape)
+    with np.errstate(over="ignore"):
+        bits = np.ascontiguousarray(depth, np.float32).view(np.uint32)
+    return np.multiply(bits, measured, order="C").view(np.float32)  # several times np.where's speed
 
 
-def _fitted(camera: object, shape: tuple[int, int]) -> Camera:
-    if not isinstance(camera, Camera):
-        raise PlanewiseError("depth needs its camera; pass camera=planewise.Camera(...)")
+def _fitted(camera: Camera, shape: tuple[int, int]) -> Camera:
     if not same_aspect(camera.shape, shape):
         raise PlanewiseError(
             f"the camera is for {_size(camera.shape)} but the image is {_size(shape)}, "

@@ -1,5 +1,6 @@
 """What every model returns: a label map and its planes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,7 +11,9 @@ from planewise.core.frame import FrameData, Source
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class PlaneData:
+    """The stored values of a `planewise.Plane`."""
+
     id: int  # its value in the label map
     normal: np.ndarray  # (3,) unit length, facing the camera
     offset: float  # metres; normal @ x + offset == 0
@@ -28,7 +31,7 @@ class SegmentationData:
     """The contents of a `planewise.Segmentation`."""
 
     labels: np.ndarray = field(repr=False)  # (H, W) int32; 0 is no plane
-    planes: list[Plane]  # largest first
+    planes: list[PlaneData]  # largest first
     camera: Camera
     model: str
     scale: Literal["measured", "estimated"] = "measured"
@@ -39,7 +42,11 @@ class SegmentationData:
     @property
     def equations(self) -> np.ndarray:
         """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
-        rows = np.zeros((max((plane.id for plane in self.planes), default=0) + 1, 4))
-        for plane in self.planes:
-            rows[plane.id] = *plane.normal, plane.offset
-        return rows
+        return equations_of(self.planes)
+
+
+def equations_of(planes: Sequence[PlaneData]) -> np.ndarray:
+    rows = np.zeros((max((plane.id for plane in planes), default=0) + 1, 4))
+    for plane in planes:
+        rows[plane.id] = *plane.normal, plane.offset
+    return rows

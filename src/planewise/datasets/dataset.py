@@ -1,14 +1,17 @@
 """What every layout turns into."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.geometry.labelmaps import MAX_LABELS, compact
+from planewise.io.entries import ReadOptions
 from planewise.io.frames import Frame
+from planewise.io.recordings import Recording
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +33,12 @@ class LabelledFrame:
 class Options:
     """What the user says about a dataset, beyond its folder."""
 
-    split: str = "val"
-    camera: str | None = None
-    depth_unit: str | None = None
+    split: str
+    reading: ReadOptions
+
+    @property
+    def camera(self) -> str | None:
+        return None if self.reading.camera is None else str(self.reading.camera)
 
 
 Readers = dict[str, Callable[[], LabelledFrame]]  # by frame name, in order
@@ -53,6 +59,13 @@ class Dataset:
 
     def __iter__(self) -> Iterator[LabelledFrame]:
         return (read() for read in self._readers.values())
+
+
+def unlabelled(recording: Recording, indices: Iterable[int]) -> Readers:
+    def read(index: int) -> LabelledFrame:
+        return LabelledFrame(recording[index])
+
+    return {recording.entries[index].name: partial(read, index) for index in indices}
 
 
 def make_truth(

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from planewise.core.errors import PlanewiseError
-from planewise.datasets import coco, native, nyu, planenet, planercnn, planesam, raw
-from planewise.datasets.dataset import Dataset, Options, Readers
+from planewise.datasets import coco, native, nyu, planenet, planercnn, planesam
+from planewise.datasets.dataset import Dataset, Options, Readers, unlabelled
+from planewise.io.entries import Assembler, ReadOptions
 from planewise.io.files import AnyPath
+from planewise.io.layouts import is_sequence, list_entries
+from planewise.io.recordings import recording_of
 
-# The first that finds frames wins, so labelled layouts stand before the raw ones that they extend.
+# The first that finds frames wins.
 LAYOUTS: dict[str, Callable[[Path, Options], Readers]] = {
     "frame folder": native.find_frame_folder,
     "NYUv2 planes": nyu.find_nyu_planes,
@@ -19,30 +23,32 @@ LAYOUTS: dict[str, Callable[[Path, Options], Readers]] = {
     "PlaneRCNN ScanNet": planercnn.find_planercnn,
     "PlaneSAM 2D-3D-S": coco.find_s2d3ds,
     "PlaneSAM npy": planesam.find_arrays,
-    "raw ScanNet": raw.find_scannet,
-    "raw 2D-3D-S": raw.find_2d3ds,
-    "raw SUN RGB-D": raw.find_sun_rgbd,
 }
 _WITHOUT_CAMERA = ("frame folder", "PlaneSAM 2D-3D-S", "PlaneSAM npy")
 
 
-def open_dataset(
-    path: AnyPath, split: str = "val", camera: str | None = None, depth_unit: str | None = None
-) -> Dataset:
-    """The frames of a folder in any known layout. A folder with a single split gives that one."""
-    folder, options = Path(path), Options(split, camera, depth_unit)
-    if not folder.is_dir():
+def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
+    """The frames of a folder in any known layout. A folder with a single split gives that one.
+
+    Whatever else `read_frames` takes comes without labels. `reading` holds its options.
+    """
+    folder, options = Path(path), Options(split, ReadOptions(**reading))
+    if not (folder.exists() and is_sequence(folder)):
         cause = (
             "is a file; give its folder" if folder.exists() else "no such folder; check the path"
         )
         raise PlanewiseError(f"{folder}: {cause}")
-    for layout, find in LAYOUTS.items():
+    for layout, find in LAYOUTS.items() if folder.is_dir() else ():
         if readers := find(folder, options):
-            if camera is not None and layout not in _WITHOUT_CAMERA:
+            if options.camera is not None and layout not in _WITHOUT_CAMERA:
                 raise PlanewiseError(f"{folder}: {layout} has its own camera; leave out --camera")
-            if depth_unit is not None and layout != "frame folder":
+            if options.reading.depth_unit is not None and layout != "frame folder":
                 raise PlanewiseError(f"{folder}: {layout} has its own unit; leave out --depth-unit")
             return Dataset(folder, layout, readers)
+    listing = list_entries(folder, options.reading)
+    if listing and listing.entries and listing.layout != "photos":
+        recording = recording_of(folder, listing, Assembler(options.reading))
+        return Dataset(folder, listing.layout, unlabelled(recording, range(len(recording))))
     raise PlanewiseError(
         f"{folder}: holds no frames in a known layout; expected NAME.depth.png and NAME.color.jpg "
         f"with NAME.planes.png, or one of: {', '.join(list(LAYOUTS)[1:])}"

@@ -13,35 +13,38 @@ from planewise.datasets.dataset import (
     choose_split,
     make_truth,
 )
-from planewise.io.folders import FrameFiles, find_frames
+from planewise.io.entries import Assembler
 from planewise.io.frames import Frame
 from planewise.io.images import read_labels
+from planewise.io.layouts.named import Members, entry_of, frame_members
 from planewise.io.masks import read_masks
 from planewise.io.planelists import read_plane_list
 
 
 def find_frame_folder(folder: Path, options: Options) -> Readers:
-    frames = find_frames(folder)
+    frames = frame_members(folder)
     if not frames:
         parts = (folder / name for name in ("train", "val", "test"))
-        splits = {part.name: part for part in parts if part.is_dir() and find_frames(part)}
-        frames = find_frames(choose_split(splits, options.split)) if splits else []
-    labelled = any("planes" in files.parts for files in frames)
-    return {files.name: partial(_read, files, options, labelled) for files in frames}
+        splits = {part.name: part for part in parts if part.is_dir() and frame_members(part)}
+        frames = frame_members(choose_split(splits, options.split)) if splits else {}
+    labelled, assemble = (
+        any("planes" in files for files in frames.values()),
+        Assembler(options.reading),
+    )
+    return {name: partial(_read, name, files, assemble, labelled) for name, files in frames.items()}
 
 
-def _read(files: FrameFiles, options: Options, labelled: bool) -> LabelledFrame:
-    frame, masks = files.read(options.camera, options.depth_unit), files.file("masks")
-    truth = _read_truth(files, frame) if labelled else None
-    return LabelledFrame(frame, truth, None if masks is None else read_masks(masks, frame.shape))
+def _read(name: str, files: Members, assemble: Assembler, labelled: bool) -> LabelledFrame:
+    frame = Frame.of_entry(entry_of(name, files), assemble)
+    masks = read_masks(files["masks"], frame.shape) if "masks" in files else None
+    return LabelledFrame(frame, _read_truth(name, files, frame) if labelled else None, masks)
 
 
-def _read_truth(files: FrameFiles, frame: Frame) -> Truth:
-    path, listed, ignore = (files.file(part) for part in ("planes", "equations", "ignore"))
+def _read_truth(name: str, files: Members, frame: Frame) -> Truth:
+    path, listed, ignore = map(files.get, ("planes", "equations", "ignore"))
     if path is None:
         raise PlanewiseError(
-            f"{frame.source.files[0]}: has no labels, unlike other frames; "
-            f"add {files.name}.planes.png"
+            f"{frame.source.files[0]}: has no labels, unlike other frames; add {name}.planes.png"
         )
     labels = read_labels(path)
     planes = None if listed is None else read_plane_list(listed, labels)

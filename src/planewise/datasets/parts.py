@@ -12,8 +12,8 @@ from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.core.frame import ASSUMED_CAMERA, SATURATED, Source
 from planewise.geometry.surfaces import to_equations
-from planewise.io.cameras import read_calibration
-from planewise.io.depth import read_stored_depth
+from planewise.io.cameras import choose_calibration, read_calibrations
+from planewise.io.depth_files import read_stored_depth
 from planewise.io.files import naming, reading
 from planewise.io.frames import Frame
 
@@ -38,7 +38,7 @@ def read_arrays(path: Path, *keys: str) -> list[np.ndarray]:
 
 def read_depth(path: Path, unit: float) -> np.ndarray:
     """(H, W) metres from a layout whose unit is known."""
-    stored = read_stored_depth(path)
+    stored = read_stored_depth(path).values
     return np.where(stored == SATURATED, 0, stored).astype(np.float32) * np.float32(unit)
 
 
@@ -54,8 +54,9 @@ def make_frame(
     height, width = color.shape[:2] if depth is None else depth.shape[:2]
     origin = "dataset"
     if isinstance(camera, str):
-        calibration = read_calibration(camera)
-        camera, origin = calibration.camera, calibration.origin
+        calibration = choose_calibration(read_calibrations(camera), files, (height, width))
+        with naming(*files):
+            camera, origin = calibration.camera((height, width)), calibration.origin
     source = Source(ASSUMED_CAMERA if camera is None else origin, unit, "dataset", files)
     with naming(*files):
         if camera is None:

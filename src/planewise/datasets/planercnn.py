@@ -43,7 +43,7 @@ def _read(scene: Path, index: str) -> LabelledFrame:
     fx, fy, cx, cy = read_settings(scene / f"{scene.name}.txt", keys)
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     pose = read_pose(scene / f"frames/pose/{index}.txt")
-    color, depth = read_color(files[0], with_depth=True), read_depth(files[1], 0.001)
+    color, depth = read_color(files[0]), read_depth(files[1], 0.001)
     frame = make_frame(files, color, depth, matrix, 0.001, pose)
     if pose is None:  # tracking was lost, so the planes cannot be placed
         return LabelledFrame(frame)
@@ -56,7 +56,7 @@ def _read(scene: Path, index: str) -> LabelledFrame:
     planes = from_nearest_points(normals @ pose[:3, :3] * (distances - normals @ pose[:3, 3:]))
 
     path = scene / f"annotation/segmentation/{index}.png"
-    labels = read_color(path, with_depth=True) @ np.array([65536, 256, 1]) // 100
+    labels = read_color(path) @ np.array([65536, 256, 1]) // 100
     truth = make_truth(path, frame, labels * (labels != _NO_PLANE + 1), planes)
     assert truth.planes is not None
     labels = _trimmed(truth.labels, truth.planes, frame)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.segmentation import Plane
+from planewise.core.segmentation import PlaneData, equations_of
 from planewise.geometry.guided import follow_edges
 from planewise.geometry.labelmaps import without_specks
 from planewise.geometry.measure import describe
@@ -21,7 +21,7 @@ def finish_estimate(
     depth: np.ndarray,
     color: np.ndarray,
     camera: Camera,
-) -> tuple[np.ndarray, list[Plane], np.ndarray]:
+) -> tuple[np.ndarray, list[PlaneData], np.ndarray]:
     """From (h, w) labels and predicted depth, and (N, 3) fits by label, to the photo's size:
     the labels, their planes, and depth that is planar wherever there is a plane."""
     ratio = planar_depth(cells, to_equations(fits), camera.resize(*cells.shape[::-1])) / depth
@@ -29,5 +29,4 @@ def finish_estimate(
     labels = follow_edges(without_specks(cells, _SPECK * cells.size), color)
     depth = cv2.resize(depth, camera.shape[::-1])
     labels, planes = describe(labels, fits, scores, depth, camera)
-    rows = np.array([np.zeros(4), *([*plane.normal, plane.offset] for plane in planes)])
-    return labels, planes, planar_depth(labels, rows, camera, depth)
+    return labels, planes, planar_depth(labels, equations_of(planes), camera, depth)

@@ -47,16 +47,26 @@ def make_grid(depth: np.ndarray, camera: Camera, step: int | None = None) -> Gri
     return Grid(step, cells, _bin_inverse(depth, step, rows, columns), rays)
 
 
-@lru_cache(maxsize=4)
+def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
+    """(N, 3) undistorted rays (x, y, 1) through (N, 2) pixels."""
+    rays = np.ones((len(pixels), 3))
+    if camera.distortion is None:
+        rays[:, :2] = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+    else:
+        lens = camera.matrix, np.array(camera.distortion)
+        rays[:, :2] = cv2.undistortPoints(pixels[:, None].astype(float), *lens).reshape(-1, 2)
+    return rays
+
+
+@lru_cache(maxsize=8)
 def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
     u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
     if camera.distortion is None:  # one row and one column stand for the whole image
         x, y = (u - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
     else:
-        points = np.dstack(np.meshgrid(u, v)).reshape(-1, 1, 2)
-        rays = cv2.undistortPoints(points, camera.matrix, np.array(camera.distortion))
-        x, y = rays.reshape(*camera.shape, 2).transpose(2, 0, 1)
+        rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)
+        x, y = rays.T[:2].reshape(2, *camera.shape).astype(np.float32)
     return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
 
 

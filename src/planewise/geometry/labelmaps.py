@@ -61,9 +61,8 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def without_specks(labels: np.ndarray, least: float, fill: bool = True) -> np.ndarray:
-    """A copy in which each connected piece under `least` cells takes the label that borders it
-    most or, without `fill`, 0."""
+def without_specks(labels: np.ndarray, least: float) -> np.ndarray:
+    """A copy in which each connected piece under `least` cells takes its main neighbour's label."""
     height, width = labels.shape
     out, seen = labels.copy(), np.zeros(labels.shape, np.bool_)
     piece, borders = np.empty((labels.size, 2), np.int32), np.zeros(labels.max() + 1, np.int32)
@@ -84,7 +83,7 @@ def without_specks(labels: np.ndarray, least: float, fill: bool = True) -> np.nd
                         piece[size, 0], piece[size, 1], size = row, column, size + 1
                         seen[row, column] = True
             if size < least:
-                chosen = borders.argmax() if fill else 0
+                chosen = borders.argmax()
                 for index in range(size):
                     out[piece[index, 0], piece[index, 1]] = chosen
     return out

@@ -1,24 +1,46 @@
-"""From a network's masks and measured depth to planes, at most one for each mask."""
+"""From a network's overlapping masks and measured depth to planes, at most one for each mask."""
+
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.segmentation import Plane
-from planewise.geometry.fitting import CELLS, region_moments, residuals, solve_all
+from planewise.core.segmentation import PlaneData
+from planewise.geometry.fitting import (
+    CELLS,
+    Fit,
+    misfit,
+    region_moments,
+    robust_fits,
+    solve,
+    solve_all,
+)
 from planewise.geometry.grid import Grid
 from planewise.geometry.growth import grow
 from planewise.geometry.holes import bridge_gaps
-from planewise.geometry.labelmaps import relabel, without_specks
-from planewise.geometry.merging import merge_touching
+from planewise.geometry.jit import kernel
+from planewise.geometry.labelmaps import relabel
+from planewise.geometry.merging import merge_apart, merge_touching
 from planewise.geometry.planes import finish_planes, reach_of
 from planewise.geometry.seeds import frame_noise
-from planewise.geometry.surfaces import fit_labels
 from planewise.geometry.tuning import TUNING
 
 _DUPLICATE = 0.5  # share of a mask that better ones may cover
-_SLACK = 2.0  # over the reach of the `rgbd` model, which has finer seeds
-_MARGIN = 15  # cells: the window within which a plane may grow beyond its mask
+_TRIES = 16  # planes tried for each mask
+
+
+class MaskTuning(NamedTuple):
+    tile: int = 5  # cells along a side
+    misfit: float = 2.5  # RMS distance of a tile from its plane, in units of the noise
+    rim: float = 0.2  # least probability of a tile that joins its mask's plane
+    share: float = 0.25  # of a mask, that must be free and lie on its plane
+    tiles: float = 3  # of the smallest plane
+    slack: float = 1.0  # over the reach of the `rgbd` model
+    margin: int = 15  # cells: the window within which a plane may grow beyond its tiles
+
+
+MASK_TUNING = MaskTuning()
 
 
 def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -38,34 +60,84 @@ def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, .
 
 
 def planes_from_masks(
-    masks: np.ndarray, scores: np.ndarray, depth: np.ndarray, camera: Camera, grid: Grid
-) -> tuple[np.ndarray, list[Plane]]:
-    """`masks` (h, w) are labels on the grid, and `scores` (N,) are indexed by them.
+    logits: np.ndarray,
+    scores: np.ndarray,
+    depth: np.ndarray,
+    camera: Camera,
+    grid: Grid,
+    tuning: MaskTuning = MASK_TUNING,
+) -> tuple[np.ndarray, list[PlaneData]]:
+    """`logits` (K, h, w) cover the whole view, and have `scores` (K,).
 
-    Each mask keeps the cells that lie on its plane, and grows over those around it that do.
+    Best first, each mask takes the free tiles that lie on its main plane. So the depth settles
+    overlaps, and a mask that spills over a crease does not rob its neighbour.
     """
-    inverse, rays, count = grid.inverse, grid.rays, len(scores)
-    window = np.ones((3, 3), np.uint8)
-    edges = cv2.morphologyEx(masks.astype(np.uint16), cv2.MORPH_GRADIENT, window) > 0
-    inside = (masks > 0) & ~edges & (inverse > 0)
+    inverse, rays, count = grid.inverse, grid.rays, 1 + len(scores)
+    rough = resolve_overlaps(logits, scores, inverse.shape).astype(np.uint16)
+    inside = cv2.morphologyEx(rough, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
+    inside &= (rough > 0) & (inverse > 0)
     noise = frame_noise(grid, inside, inside, TUNING)[0]
-    reach, seeds = reach_of(grid, noise, TUNING), masks * inside
 
-    fits = np.zeros((count, 3))
-    found = fit_labels(seeds, 1 / np.where(inverse > 0, inverse, np.inf), grid.camera)
-    fits[: len(found)] = found
-    seeds *= abs(residuals(seeds, fits, inverse, rays)) < reach
-    seeds = without_specks(seeds, TUNING.plane_cells, fill=False)
-    near = cv2.dilate((masks > 0).view(np.uint8), np.ones((_MARGIN, _MARGIN), np.uint8)) > 0
-    tolerance, borders = reach * (near & bridge_gaps(inverse)), edges.astype(np.float32)
+    down, across = (np.arange(side, dtype=np.int32) // tuning.tile for side in inverse.shape)
+    size = (int(across[-1]) + 1, int(down[-1]) + 1)
+    tiles, chances = (
+        1 + down[:, None] * size[0] + across,
+        np.zeros((len(scores), 1 + size[0] * size[1])),
+    )
+    for row, mask in zip(chances, logits, strict=True):
+        row[1:] = 0.5 + np.tanh(cv2.resize(mask, size).ravel() / 2) / 2
+    tile_moments = region_moments(tiles, chances.shape[1], inverse, rays, noise)
+    order = np.argsort(-scores, kind="stable")
+    seeds = relabel(tiles, _claim(tile_moments, chances, order, tuning)) * (inverse > 0)
 
-    def grown(fits: np.ndarray) -> np.ndarray:
-        slack = np.full(count, _SLACK)
-        return grow(seeds, fits, slack, inverse, rays, tolerance, borders, TUNING.grow_edge)
-
+    near = cv2.dilate((seeds > 0).view(np.uint8), np.ones((tuning.margin,) * 2, np.uint8)) > 0
+    tolerance = reach_of(grid, noise, TUNING) * (near & bridge_gaps(inverse))
+    slack, no_edges = np.full(count, tuning.slack), np.zeros_like(inverse)
     moments = region_moments(seeds, count, inverse, rays, noise)
     moments = np.column_stack([moments, moments[:, CELLS]])
-    seeds = relabel(seeds, merge_touching(grown(solve_all(moments)), moments, borders, TUNING))
-    fits = solve_all(moments)
-    planarity = np.where(masks > 0, np.float32(0.9), np.float32(0.3))
-    return finish_planes(grown(fits), fits, scores, planarity, noise, grid, depth, camera, TUNING)
+    regions = grow(seeds, solve_all(moments), slack, inverse, rays, tolerance, no_edges, 0.0)
+    owner = merge_touching(regions, moments, no_edges + 0.5, TUNING)
+    owner = merge_apart(relabel(regions, owner), moments, inverse, rays, noise, TUNING)[owner]
+    seeds = relabel(seeds, owner)
+    fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
+    cells = grow(seeds, fits, slack, inverse, rays, tolerance, no_edges, 0.0)
+    best = np.zeros(count)
+    np.maximum.at(best, owner[1:], scores)
+    planarity = np.where(rough > 0, np.float32(0.9), np.float32(0.3))
+    return finish_planes(cells, fits, best, planarity, noise, grid, depth, camera, TUNING)
+
+
+@kernel
+def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[Fit, int]:
+    """The plane that holds the most of these tiles, and how many."""
+    best, most, total = (0.0, 0.0, 0.0), 0, np.empty(moments.shape[1])
+    for start in tiles[:: len(tiles) // _TRIES + 1]:
+        fit, held = solve(moments[start]), 0
+        for _ in range(4):  # one tile's tilt is rough, and improves as others join
+            total[:], held = 0, 0
+            for tile in tiles:
+                if misfit(moments[tile], fit) < limit:
+                    held += 1
+                    for k in range(len(total)):
+                        total[k] += moments[tile, k]
+            fit = solve(total)
+        if held > most:
+            best, most = fit, held
+    return best, most
+
+
+@kernel
+def _claim(
+    moments: np.ndarray, chances: np.ndarray, order: np.ndarray, tuning: MaskTuning
+) -> np.ndarray:
+    """The label of each tile. `chances` is (masks, tiles)."""
+    owner, limit = np.zeros(len(moments), np.int32), tuning.misfit**2
+    measured = moments[:, CELLS] >= tuning.tile**2 / 3
+    for mask in order:
+        own, free = measured & (chances[mask] > 0.5), measured & (owner == 0)
+        fit, held = _main_plane(moments, np.flatnonzero(own & free), limit)
+        if held >= max(tuning.tiles, tuning.share * own.sum()):
+            for tile in np.flatnonzero(free & (chances[mask] > tuning.rim)):
+                if misfit(moments[tile], fit) < limit:
+                    owner[tile] = mask + 1
+    return owner

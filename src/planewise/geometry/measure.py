@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.segmentation import Plane
+from planewise.core.segmentation import PlaneData
 from planewise.geometry.fitting import equations
 from planewise.geometry.grid import rays_of
 from planewise.geometry.jit import kernel
@@ -13,7 +13,7 @@ from planewise.geometry.labelmaps import keep_largest, run_end
 
 def describe(
     labels: np.ndarray, fits: np.ndarray, scores: np.ndarray, depth: np.ndarray, camera: Camera
-) -> tuple[np.ndarray, list[Plane]]:
+) -> tuple[np.ndarray, list[PlaneData]]:
     """Measure each plane, and renumber them from 1, largest first. Row 0 of `fits` is unused."""
     normals, offsets = equations(fits)
     if depth.shape != labels.shape:
@@ -23,7 +23,7 @@ def describe(
     table = np.column_stack([normals, offsets, pixels, rms, scores])
     labels, table = keep_largest(labels, table, pixels * (measured > 0), len(fits))
     return labels, [
-        Plane(label, np.array(normal), offset, int(area), error, score)
+        PlaneData(label, np.array(normal), offset, int(area), error, score)
         for label, (*normal, offset, area, error, score) in enumerate(table[1:].tolist(), start=1)
     ]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.segmentation import Plane
+from planewise.core.segmentation import PlaneData
 from planewise.geometry.boundaries import refine
 from planewise.geometry.creases import straighten
 from planewise.geometry.curvature import bending
@@ -27,7 +27,7 @@ def find_planes(
     planarity: np.ndarray,
     edges: np.ndarray,
     tuning: Tuning = TUNING,
-) -> tuple[np.ndarray, list[Plane]]:
+) -> tuple[np.ndarray, list[PlaneData]]:
     """Labels at the size of `camera`, and their planes, largest first.
 
     `grid` is the binned `depth`. `planarity` and `edges` are (h, w) float32 probabilities on it.
@@ -78,7 +78,7 @@ def finish_planes(
     depth: np.ndarray,
     camera: Camera,
     tuning: Tuning,
-) -> tuple[np.ndarray, list[Plane]]:
+) -> tuple[np.ndarray, list[PlaneData]]:
     """Fill holes, straighten creases, and refine the (h, w) labels to the size of `camera`."""
     fill_holes(cells, grid.inverse, planarity, tuning)
     sides = straighten(cells, fits, grid.rays, (grid.camera.fx, grid.camera.fy), noise, tuning)

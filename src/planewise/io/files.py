@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,11 @@ MAX_JSON_BYTES = 16 * 2**20
 
 
 @contextmanager
-def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
+def reading(
+    path: Path, kind: str, *faults: type[Exception], folder: bool = False
+) -> Iterator[None]:
     """Report a file that is absent, or that a decoder rejects with one of `faults`."""
-    if not path.is_file():
+    if not (path.is_file() or (folder and path.is_dir())):
         raise PlanewiseError(f"{path}: no such file; check the path of the {kind}")
     damage: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *faults)
     try:
@@ -59,6 +61,27 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def check_not_input(target: Path, inputs: Iterable[Path]) -> None:
+    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+        raise PlanewiseError(f"{target}: is an input; choose another output")
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Those that a killed process was writing."""
+    for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        path.unlink(missing_ok=True)
+
+
+def split_selector(path: Path) -> tuple[Path, str]:
+    """FILE#NAME as the file and the name, unless a file is really called so."""
+    name, mark, selector = str(path).rpartition("#")
+    return (
+        (Path(name), selector)
+        if mark and not path.exists() and Path(name).is_file()
+        else (path, "")
+    )
+
+
 def check_version(path: Path, found: object, newest: int) -> None:
     if found not in range(1, newest + 1):
         raise PlanewiseError(
@@ -73,8 +96,16 @@ def naming(*paths: Path) -> Iterator[None]:
     try:
         yield
     except PlanewiseError as error:
-        raise PlanewiseError(f"{', '.join(map(str, paths))}: {error}") from error
+        raise PlanewiseError(f"{', '.join(map(str, dict.fromkeys(paths)))}: {error}") from error
 
 
-def write_json(path: Path, content: Any) -> None:
-    write_atomically(path, json.dumps(content, indent=2, allow_nan=False).encode() + b"\n")
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """An object, with a line for each key and for each object in a list."""
+
+    def lines(value: Any) -> str:
+        if isinstance(value, list) and value and isinstance(value[0], dict):
+            return "[\n    " + ",\n    ".join(map(lines, value)) + "\n  ]"
+        return json.dumps(value, allow_nan=False)
+
+    body = ",\n".join(f"  {json.dumps(key)}: {lines(value)}" for key, value in content.items())
+    write_atomically(path, f"{{\n{body}\n}}\n".encode())

@@ -3,29 +3,42 @@
 import io
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageColor
 
+from planewise.core.arrays import pillow_color
 from planewise.core.camera import MAX_PIXELS, Camera, check_size
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.frame import FrameData
 from planewise.io.files import reading
 
+_FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "PPM", "TIFF"]
 _FILM_DIAGONAL = 43.27  # millimetres
 
 
 @contextmanager
-def open_image(path: Path, kind: str) -> Iterator[Image.Image]:
-    """Open an image and check its size, before any pixel is decoded."""
-    with reading(path, kind, SyntaxError), warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+def open_image(path: Path, kind: str, content: bytes | None = None) -> Iterator[Image.Image]:
+    """Open an image, or the `content` of one within `path`, and check its size before decoding."""
+    formats = _FORMATS
+    if path.suffix.lower() in (".heic", ".heif"):
+        with needs_extra("formats", f"{path}: reading it"):
+            import pi_heif
+        pi_heif.register_heif_opener()  # it turns the image upright, and resets the EXIF tag
+        formats = ["HEIF", *_FORMATS]
+    with (
+        reading(path, kind, SyntaxError, RuntimeError, folder=bool(content)),
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore")  # of large images, and of odd metadata
         try:
-            image = Image.open(path, formats=["PNG", "JPEG", "WEBP", "BMP", "PPM"])
+            image = Image.open(path if content is None else io.BytesIO(content), formats=formats)
         except Image.DecompressionBombError as error:
             raise PlanewiseError(
                 f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
@@ -35,36 +48,58 @@ def open_image(path: Path, kind: str) -> Iterator[Image.Image]:
             yield image
 
 
-def read_color(path: Path, with_depth: bool) -> np.ndarray:
-    """(H, W, 3) RGB uint8, as the image is displayed."""
+def read_photo(
+    path: Path, with_depth: bool, warn: Callable[[str], object] = lambda message: None
+) -> tuple[np.ndarray, Camera | None]:
+    """The uint8 pixels as they are displayed, and the camera that EXIF's focal length implies."""
     with open_image(path, "PNG or JPEG image") as image:
-        if image.mode.startswith(("I", "F")):
+        if image.mode == "F":
             raise PlanewiseError(
-                f"{path}: one deep channel, as depth has; pass depth with --depth, "
-                "and colour as an 8-bit image"
+                f"{path}: one channel of floats, as depth has; pass it with --depth"
             )
-        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        upright = ImageOps.exif_transpose(image)
-        if with_depth and orientation in range(2, 9) and upright.size == image.size:
+        if image.mode.startswith("I"):
+            warn(f"{path}: 16-bit grey, taken as a photo; if it is depth, pass it with --depth")
+        pixels, exif = pillow_color(image), image.getexif()
+        turned = exif.get(ExifTags.Base.Orientation) in range(2, 9)
+        if with_depth and turned and pixels.shape[1::-1] == image.size:
             raise PlanewiseError(
                 f"{path}: its EXIF tag turns or mirrors it, and nothing shows whether the depth "
                 "follows; save both the same way up, without the tag"
             )
-        return np.asarray(upright.convert("RGBA" if upright.has_transparency_data else "RGB"))[
-            ..., :3
-        ]
-
-
-def read_exif_camera(path: Path, shape: tuple[int, ...]) -> Camera | None:
-    """From the 35 mm equivalent focal length, if the photo states a believable one."""
-    with open_image(path, "PNG or JPEG image") as image:
-        exif = image.getexif()
-        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-    length = tags.get(ExifTags.Base.FocalLengthIn35mmFilm)
+        length = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}.get(
+            ExifTags.Base.FocalLengthIn35mmFilm
+        )
     if not isinstance(length, Real) or not 8 <= float(length) <= 2000:
-        return None
+        return pixels, None
     degrees = 2 * math.degrees(math.atan(_FILM_DIAGONAL / 2 / float(length)))
-    return Camera.from_field_of_view(shape[1], shape[0], degrees)
+    return pixels, Camera.from_field_of_view(pixels.shape[1], pixels.shape[0], degrees)
+
+
+def read_color(path: Path) -> np.ndarray:
+    """(H, W, 3) RGB uint8 of an image that goes with depth."""
+    return np.atleast_3d(read_photo(path, with_depth=True)[0])[..., :3]
+
+
+def read_texture(given: Any) -> np.ndarray:
+    """(h, w, 3) uint8 from an image, its file, RGB values, or a colour's name or #rrggbb."""
+    if isinstance(given, str) and not Path(given).is_file():
+        try:
+            given = ImageColor.getcolor(given, "RGB")
+        except ValueError as error:
+            raise PlanewiseError(
+                f"{given}: neither a file nor a colour; give one such as #c0d8e0"
+            ) from error
+    if isinstance(given, str | PathLike):
+        given = read_photo(Path(given), with_depth=False)[0]
+    if np.shape(given) == (3,):
+        given = np.clip(given, 0, 255).astype(np.uint8)[None, None]
+    return np.asarray(FrameData(color=given).color)
+
+
+def decode_color(content: bytes, path: Path) -> np.ndarray:
+    """(H, W, 3) RGB uint8 of an image within the recording `path`."""
+    with open_image(path, "recording with whole images", content) as image:
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def read_labels(path: Path) -> np.ndarray:

@@ -4,24 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pycocotools import mask as tools
 
-from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.errors import PlanewiseError
 from planewise.io.files import check_version, read_json, reading, write_json
 
 FORMAT_VERSION = 1
 _MAX_MASK_PIXELS = 2**30  # of all the masks of one frame
 
 
-def _tools() -> Any:
-    with needs_extra("datasets", "a COCO mask"):
-        from pycocotools import mask
-
-    return mask
-
-
 def decode_mask(segmentation: Any, shape: tuple[int, int], path: Path) -> np.ndarray:
     """(H, W) bool from polygons or run-lengths, which came from the file `path`."""
-    tools = _tools()
     with reading(path, "COCO file with segmentations", TypeError, KeyError, OverflowError):
         if isinstance(segmentation, list):
             polygons = [np.array(polygon, float) for polygon in segmentation if len(polygon) >= 6]
@@ -44,7 +37,6 @@ def decode_mask(segmentation: Any, shape: tuple[int, int], path: Path) -> np.nda
 
 def encode_mask(mask: np.ndarray) -> dict[str, Any]:
     """A COCO annotation's `segmentation`, `area` and `bbox`."""
-    tools = _tools()
     runs = tools.encode(np.asfortranarray(mask, np.uint8))
     return {
         "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},

@@ -7,7 +7,7 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import check_version, read_json, reading
-from planewise.io.results import FORMAT_VERSION
+from planewise.io.result_files import FORMAT_VERSION
 
 
 @dataclass(frozen=True, eq=False)

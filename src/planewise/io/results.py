@@ -1,40 +1,135 @@
-"""The public `Segmentation`: a result that can be saved and loaded."""
+"""The public `Segmentation`: a result that can be asked, filtered, drawn, saved and exported."""
 
-import re
-import zlib
-from collections.abc import Iterable
-from dataclasses import asdict
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from html import escape
 from pathlib import Path
 from typing import Any, Self
 
+import cv2
 import numpy as np
-from PIL.PngImagePlugin import PngInfo
 
-from planewise.core.errors import PlanewiseError
-from planewise.core.frame import SATURATED, Source
-from planewise.core.segmentation import Plane, SegmentationData
-from planewise.io.cameras import camera_from_json, camera_to_json
-from planewise.io.files import (
-    AnyPath,
-    check_version,
-    read_json,
-    reading,
-    write_atomically,
-    write_json,
-)
-from planewise.io.images import encode_image, open_image, read_labels
+from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.segmentation import PlaneData, SegmentationData
+from planewise.geometry.classes import KINDS, ORIENTATIONS
+from planewise.geometry.outlines import plane_axes, points_on_plane
+from planewise.geometry.scene import Scene
+from planewise.geometry.surfaces import planar_depth
+from planewise.io import result_files
+from planewise.io.cameras import camera_to_json
+from planewise.io.exports import export, models3d
+from planewise.io.exports.meshes import triangulate
+from planewise.io.files import AnyPath
+from planewise.io.images import encode_image, read_texture
+from planewise.io.planes import Plane
 from planewise.visual.overlay import draw_overlay
+from planewise.visual.retexture import lay_texture
 
-FORMAT_VERSION = 1
-_SIGNATURE = "planewise result"  # a PNG text chunk that holds the checksum of the pixels
+Choice = int | str | PlaneData  # an id, a class, or a plane
+HEADERS = ("id", "class", "size (m)", "area (m²)", "normal", "offset (m)", "rms (mm)", "score")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Segmentation(SegmentationData):
     """`labels` (H, W), in which 0 is no plane, and the `planes`, largest first."""
+
+    planes: list[Plane]  # type: ignore[assignment]
+    # Of the whole view. Filtering keeps it, so that a plane's class does not depend on a filter.
+    scene: Scene = field(default=None, repr=False)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.scene is None:
+            given = None if self.frame is None else self.frame.gravity
+            scene = Scene(self.labels, self.planes, self.camera, given, self.scale == "estimated")
+            object.__setattr__(self, "scene", scene)
+        values = (
+            [getattr(plane, each.name) for each in fields(PlaneData)] for plane in self.planes
+        )
+        object.__setattr__(self, "planes", [Plane(*own, scene=self.scene) for own in values])  # type: ignore[misc]
+
+    @property
+    def gravity(self) -> np.ndarray | None:
+        """(3,) unit vector down: the frame's, or else estimated. None if the view does not tell."""
+        return self.scene.gravity
+
+    @property
+    def floor(self) -> Plane | None:
+        return next((plane for plane in self.planes if plane.kind == "floor"), None)
+
+    @property
+    def camera_height(self) -> float | None:
+        """Metres above the floor."""
+        return None if self.floor is None else self.floor.offset
+
+    def plane_at(self, x: float, y: float) -> Plane | None:
+        label = self.labels[self._pixel(x, y)]
+        return next((plane for plane in self.planes if plane.id == label), None)
+
+    def point_at(self, x: float, y: float) -> np.ndarray | None:
+        """(3,) where the pixel's ray meets its plane. None where there is no plane."""
+        if (plane := self.plane_at(x, y)) is None:
+            return None
+        return points_on_plane(np.array([[x, y]]), self.scene.by_id[plane.id], self.camera)[0]
+
+    def filter(
+        self,
+        keep: Callable[[Plane], bool] = lambda plane: True,
+        *,
+        kind: str | None = None,
+        orientation: str | None = None,
+        min_area: float = 0.0,
+    ) -> Self:
+        """The result with only the planes that pass every test. They keep their ids."""
+        check_choice("class", kind or "other", KINDS)
+        check_choice("orientation", orientation or "unknown", ORIENTATIONS)
+        planes = [
+            plane
+            for plane in self.planes
+            if (kind is None or plane.kind == kind)
+            and (orientation is None or plane.orientation == orientation)
+            and plane.area >= min_area
+            and keep(plane)
+        ]
+        labels = self.labels * np.isin(self.labels, [plane.id for plane in planes])
+        return replace(self, labels=labels, planes=planes)
+
+    def planar_depth(self) -> np.ndarray:
+        """(H, W) metres: the planes' where there are any, and the frame's or predicted elsewhere."""
+        rest = self.frame.depth if self.depth is None and self.frame else self.depth
+        if rest is not None:
+            rest = cv2.resize(rest, self.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return planar_depth(self.labels, self.equations, self.camera, rest)
 
     def overlay(self) -> np.ndarray:
         """(H, W, 3) RGB picture of the planes over the frame."""
         return draw_overlay(self.labels, self.frame)
+
+    def retexture(
+        self,
+        planes: Choice | Iterable[Choice],
+        texture: AnyPath | np.ndarray | Sequence[int],
+        width: float = 1.0,
+    ) -> np.ndarray:
+        """The photo with a texture, `width` metres across, on the planes of these ids or classes.
+
+        `texture` is an image, its file, RGB from 0 to 255, or a colour such as "#c0d8e0".
+        """
+        if self.frame is None or self.frame.color is None:
+            raise PlanewiseError("retexturing needs the colour image; segment a frame that has one")
+        if not 0.001 <= width <= 1000:
+            raise PlanewiseError(f"a texture's width is {width:g} m; give 0.001 to 1000")
+        picture, pixels = self.frame.color, read_texture(texture)
+        for plane in self._chosen(planes):
+            right = plane.pose[:3, 0]
+            if plane.orientation != "horizontal":  # wallpaper hangs straight
+                down = np.array([1e-6, 1, 1e-6]) if self.gravity is None else self.gravity
+                right = np.cross(plane.normal, down)
+            frame = np.column_stack([plane_axes(plane.normal, right), plane.centroid])
+            picture = lay_texture(
+                picture, self.labels == plane.id, frame, self.camera, pixels, width
+            )
+        return picture
 
     def save(self, path: AnyPath) -> None:
         """Write PATH.planes.png, PATH.planes.json and, if the frame is at hand, PATH.overlay.jpg.
@@ -42,116 +137,112 @@ class Segmentation(SegmentationData):
         Predicted depth goes to PATH.predicted-depth.png, in millimetres.
         It replaces an earlier result, but never ground truth, edited labels or an input.
         """
-        labels_path, json_path, overlay_path, depth_path = _paths(path)
-        check_replaceable(path, self.source.files)
-        _write_signed(labels_path, self.labels)
-        if self.depth is None:
-            depth_path.unlink(missing_ok=True)  # an earlier result's
-        else:
-            _write_signed(depth_path, np.round(self.depth * 1000).clip(1, SATURATED - 1))
-        write_json(json_path, self.to_json())
-        if self.frame is not None:
-            write_atomically(overlay_path, encode_image(self.overlay(), "JPEG"))
+        result_files.write(
+            self, self.to_json(), None if self.frame is None else self.overlay(), path
+        )
+
+    @classmethod
+    def load(cls, path: AnyPath) -> Self:
+        """Read what `save(path)` wrote. The name of its PNG or JSON file works too."""
+        stored, known = result_files.read(path)
+        result = cls(**stored)
+        vars(result.scene).update(known)
+        return result
+
+    def export(self, path: AnyPath, formats: str | Iterable[str] = "glb") -> list[Path]:
+        """Write PATH.glb and so on, for formats such as "glb,coco". Returns the files."""
+        return export(
+            self, Path(path), formats.split(",") if isinstance(formats, str) else list(formats)
+        )
 
     def to_json(self) -> dict[str, Any]:
-        source = self.source
+        source, gravity = self.source, self.gravity
+        origin = (
+            "unknown"
+            if gravity is None
+            else "estimated"
+            if self.scene.given_gravity is None
+            else "frame"
+        )
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": result_files.FORMAT_VERSION,
             "camera": camera_to_json(self.camera),
             "camera_source": source.camera,
             "depth_unit": source.depth_unit,
             "depth_unit_source": source.depth_unit_origin,
             "model": self.model,
             "scale": self.scale,
-            "planes": [asdict(plane) | {"normal": plane.normal.tolist()} for plane in self.planes],
+            "gravity": None if gravity is None else gravity.tolist(),
+            "gravity_source": origin,
+            "camera_height": self.camera_height,
+            "planes": [plane.to_json() for plane in self.planes],
         }
 
-    @classmethod
-    def load(cls, path: AnyPath) -> Self:
-        """Read what `save(path)` wrote. The name of its PNG or JSON file works too."""
-        labels_path, json_path, _, depth_path = _paths(path)
-        with reading(json_path, "planewise result", KeyError, TypeError):
-            stored = read_json(json_path, "planewise result")
-            check_version(json_path, stored["format_version"], FORMAT_VERSION)
-            result = cls(
-                labels=read_labels(labels_path),
-                planes=[_plane_from_json(fields) for fields in stored["planes"]],
-                camera=camera_from_json(stored["camera"]),
-                model=stored["model"],
-                scale=stored["scale"],
-                depth=_read_millimetres(depth_path) if depth_path.is_file() else None,
-                source=Source(
-                    stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]
-                ),
-            )
-        areas = np.bincount(result.labels.ravel())
-        counted = {int(label): areas[label] for label in np.flatnonzero(areas) if label}
-        if counted != {plane.id: plane.pixels for plane in result.planes}:
-            raise PlanewiseError(
-                f"{labels_path}: does not match {json_path.name}; segment the frame again"
-            )
-        return result
+    def to_planercnn(self) -> np.ndarray:
+        """(N, 3) in the order of `planes`: normal times offset, with x right, y forward and z up."""
+        x, y, z = np.reshape([-plane.normal * plane.offset for plane in self.planes], (-1, 3)).T
+        return np.column_stack([x, z, -y]).astype(np.float32)
 
+    def to_open3d(self) -> Any:
+        """An `open3d.geometry.TriangleMesh` in the camera frame, coloured by plane."""
+        import open3d
 
-def check_replaceable(path: AnyPath, inputs: Iterable[Path] = ()) -> None:
-    """Raise unless saving a result as `path` would replace only an earlier result."""
-    labels_path, json_path, _, depth_path = targets = _paths(path)
-    for target in targets:
-        if target.resolve() in inputs:
-            raise PlanewiseError(f"{target}: is an input; choose another output folder")
-    if depth_path.exists() and not _is_result(depth_path):
-        raise PlanewiseError(f"{depth_path}: is not planewise's; choose another output folder")
-    first = next((target for target in targets[:3] if target.exists()), None)
-    if (
-        first
-        and not (first == labels_path and _is_result(first))
-        and not _is_remnant(first, json_path)
-    ):
-        raise PlanewiseError(
-            f"{first}: is not an earlier planewise result, and may be ground truth; "
-            "choose another output folder"
+        vertices, colors, faces = models3d.joined(triangulate(self.planes))
+        vectors = open3d.utility
+        mesh = open3d.geometry.TriangleMesh(
+            vectors.Vector3dVector(vertices), vectors.Vector3iVector(faces)
+        )
+        mesh.vertex_colors = vectors.Vector3dVector(colors / 255)
+        return mesh
+
+    def rows(self) -> list[tuple[str, ...]]:
+        """The planes as text, under `HEADERS`."""
+        return [
+            (
+                str(plane.id),
+                plane.kind,
+                "{:.2f} × {:.2f}".format(*plane.size),
+                f"{plane.area:.2f}",
+                " ".join(f"{value:+.2f}" for value in plane.normal),
+                f"{plane.offset:.3f}",
+                f"{plane.rms * 1000:.1f}",
+                f"{plane.score:.2f}",
+            )
+            for plane in self.planes
+        ]
+
+    def _repr_html_(self) -> str:
+        rows = (
+            "".join(f"<td>{escape(cell)}</td>" for cell in row) for row in (HEADERS, *self.rows())
+        )
+        picture = b64encode(encode_image(self.overlay(), "JPEG")).decode()
+        return (
+            f'<img style="max-width: 640px" alt="planes" src="data:image/jpeg;base64,{picture}">'
+            f"<table><caption>{escape(self.model)}, {escape(self.scale)} scale</caption>"
+            f"<tr>{'</tr><tr>'.join(rows)}</tr></table>"
         )
 
+    def _pixel(self, x: float, y: float) -> tuple[int, int]:
+        height, width = self.labels.shape
+        if not (-0.5 <= x < width - 0.5 and -0.5 <= y < height - 0.5):
+            raise PlanewiseError(
+                f"({x}, {y}) lies outside the {width}x{height} image; give x and y in pixels"
+            )
+        return int(y + 0.5), int(x + 0.5)
 
-def _is_remnant(first: Path, json_path: Path) -> bool:
-    """Whether `first` is the JSON of a result whose label map was deleted."""
-    try:
-        return first == json_path and "depth_unit_source" in read_json(first, "result")
-    except (PlanewiseError, TypeError):
-        return False
-
-
-def _is_result(labels_path: Path) -> bool:
-    try:
-        with open_image(labels_path, "label map") as image:
-            return image.info.get(_SIGNATURE) == _checksum(np.asarray(image))
-    except PlanewiseError:
-        return False
-
-
-def _paths(path: AnyPath) -> list[Path]:
-    path = Path(path)
-    name = re.sub(r"\.planes\.(png|json)$", "", path.name)
-    endings = ("planes.png", "planes.json", "overlay.jpg", "predicted-depth.png")
-    return [path.parent / f"{name}.{ending}" for ending in endings]
-
-
-def _write_signed(path: Path, values: np.ndarray) -> None:
-    pixels, text = values.astype(np.uint16), PngInfo()
-    text.add_text(_SIGNATURE, _checksum(pixels))
-    write_atomically(path, encode_image(pixels, "PNG", pnginfo=text))
-
-
-def _read_millimetres(path: Path) -> np.ndarray:
-    return read_labels(path).astype(np.float32) / 1000
-
-
-def _checksum(labels: np.ndarray) -> str:
-    return f"{zlib.crc32(labels.astype('<u2').tobytes()):08x}"
-
-
-def _plane_from_json(fields: dict[str, Any]) -> Plane:
-    normal = np.array(fields["normal"], dtype=float).reshape(3)
-    return Plane(
-        fields["id"], normal, fields["offset"], fields["pixels"], fields["rms"], fields["score"]
-    )
+    def _chosen(self, choices: Choice | Iterable[Choice]) -> list[Plane]:
+        if isinstance(choices, str):
+            choices = choices.lower().replace(" ", "").split(",")
+        chosen: dict[int, Plane] = {}
+        for choice in choices if isinstance(choices, Iterable) else [choices]:
+            wanted = str(getattr(choice, "id", choice))
+            found = {
+                plane.id: plane for plane in self.planes if wanted in (str(plane.id), plane.kind)
+            }
+            if not found:
+                there = (
+                    ", ".join(f"{plane.id} ({plane.kind})" for plane in self.planes[:12]) or "none"
+                )
+                raise PlanewiseError(f"no plane is {wanted}; choose by id or class from: {there}")
+            chosen |= found
+        return list(chosen.values())

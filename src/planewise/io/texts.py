@@ -11,10 +11,10 @@ from planewise.core.errors import PlanewiseError
 from planewise.io.files import MAX_JSON_BYTES, reading
 
 
-def read_lines(path: Path) -> list[str]:
+def read_lines(path: Path, most_bytes: int = MAX_JSON_BYTES) -> list[str]:
     with reading(path, "UTF-8 text file"):
-        if path.stat().st_size > MAX_JSON_BYTES:
-            raise PlanewiseError(f"{path}: over 16 MB, too large for this file; check the path")
+        if path.stat().st_size > most_bytes:
+            raise PlanewiseError(f"{path}: over {most_bytes >> 10:,} KB, too large; check the path")
         return path.read_text(encoding="utf-8-sig").splitlines()
 
 

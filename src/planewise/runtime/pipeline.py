@@ -6,12 +6,12 @@ import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.frame import FrameData
-from planewise.core.segmentation import Plane
+from planewise.core.segmentation import PlaneData
 
 
 class Output(NamedTuple):
     labels: np.ndarray  # (H, W) int32
-    planes: list[Plane]
+    planes: list[PlaneData]
     depth: np.ndarray | None = None  # (H, W) metres, from a model that predicts them
 
 

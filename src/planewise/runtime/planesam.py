@@ -11,7 +11,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import FrameData
 from planewise.geometry.grid import make_grid
 from planewise.geometry.guided import shrunk
-from planewise.geometry.mask_planes import planes_from_masks, resolve_overlaps
+from planewise.geometry.mask_planes import planes_from_masks
 from planewise.geometry.sam_inputs import depth_input
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
@@ -53,8 +53,7 @@ class PlaneSamPipeline:
             boxes, trust = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
         scores, grid = (trust * quality).clip(0, 1), make_grid(depth, camera)
-        masks = resolve_overlaps(logits, scores, grid.inverse.shape)
-        return Output(*planes_from_masks(masks, np.r_[0, scores], depth, camera, grid))
+        return Output(*planes_from_masks(logits, scores, depth, camera, grid))
 
     @torch.inference_mode()
     def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:

@@ -19,7 +19,9 @@ class RgbdPipeline:
         assert frame.depth is not None
         depth = soften_terraces(frame.depth)
         grid = make_grid(depth, camera)
-        color = None if frame.color is None else color_on_grid(frame.color, depth.shape, grid)
+        color = None
+        if frame.color is not None and frame.source.registered:
+            color = color_on_grid(frame.color, depth.shape, grid)
         colors, features = network_inputs(grid, color)
         rows, columns = grid.inverse.shape
         planarity, edges = self._network(color=colors, depth=features)[:, :rows, :columns].copy()

@@ -4,7 +4,7 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError
-from planewise.core.segmentation import Plane
+from planewise.core.segmentation import PlaneData
 from planewise.io.frames import Frame
 from planewise.io.results import Segmentation
 from planewise.synth.render import render
@@ -50,7 +50,7 @@ def render_frame(
     )
     areas = np.bincount(view.labels.ravel())
     planes = [
-        Plane(label, plane[:3], float(plane[3]), int(areas[label]), rms=0.0, score=1.0)
+        PlaneData(label, plane[:3], float(plane[3]), int(areas[label]), rms=0.0, score=1.0)
         for label, plane in enumerate(view.planes, start=1)
     ]
     labels = view.labels.astype(np.int32)
@@ -58,3 +58,8 @@ def render_frame(
         labels=labels, planes=planes, camera=view.camera, model="ground truth", frame=frame
     )
     return frame, truth
+
+
+def demo_frame() -> tuple[Frame, Segmentation]:
+    """A room with a staircase, as a Kinect would see it."""
+    return render_frame(0, 25, sensor="structured-light")

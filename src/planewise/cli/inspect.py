@@ -1,0 +1,71 @@
+"""`planewise inspect`."""
+
+import math
+
+import numpy as np
+
+from planewise.cli import options
+from planewise.cli.console import say
+from planewise.core.frame import median_depth
+from planewise.io.frames import Frame
+from planewise.io.recordings import read_frames
+
+
+def inspect(
+    source: options.Source = None,
+    depth: options.DepthFile = None,
+    camera: options.CameraFile = None,
+    depth_unit: options.DepthUnit = None,
+    depth_kind: options.DepthKind = None,
+    baseline: options.Baseline = None,
+    disparity_offset: options.DisparityOffset = 0.0,
+    color_topic: options.ColorTopic = None,
+    depth_topic: options.DepthTopic = None,
+) -> None:
+    """Say what planewise finds in a file or folder, and what looks wrong. It runs no model."""
+    recording = read_frames(
+        source,
+        depth=depth,
+        camera=camera,
+        depth_unit=depth_unit,
+        depth_kind=depth_kind,
+        baseline=baseline,
+        disparity_offset=disparity_offset,
+        color_topic=color_topic,
+        depth_topic=depth_topic,
+    )
+    entries = recording.entries
+    colors, depths = (
+        sum(getattr(e, part) is not None for e in entries) for part in ("color", "depth")
+    )
+    say(f"layout    {recording.layout}")
+    say(f"frames    {len(entries)}, of which {colors} have colour and {depths} depth")
+    say(f"first     {entries[0].name}")
+    for line in _described(recording[0]):
+        say(line)
+    if not recording.assemble.warned:
+        say("Nothing looks suspicious.")
+
+
+def _described(frame: Frame) -> list[str]:
+    lines, camera, source = [], frame.camera, frame.source
+    if frame.color is not None:
+        unused = "" if source.registered else ", not registered to the depth and so not used"
+        lines.append(f"colour    {frame.shape[1]}x{frame.shape[0]}{unused}")
+    if frame.depth is not None:
+        height, width = frame.depth.shape
+        median, share = median_depth(frame.depth), np.count_nonzero(frame.depth) / frame.depth.size
+        distance = f", median distance {median:.2f} m" if median else ""
+        lines.append(f"depth     {width}x{height}, {share:.0%} measured{distance}")
+        lines.append(f"unit      {source.depth_unit:g} m per step, from {source.depth_unit_origin}")
+    if camera is None:
+        lines.append("camera    none, so a field of view will be assumed")
+    else:
+        degrees = 2 * math.degrees(math.atan(camera.width / 2 / camera.fx))
+        lines.append(
+            f"camera    fx {camera.fx:.1f}, fy {camera.fy:.1f}, cx {camera.cx:.1f}, "
+            f"cy {camera.cy:.1f}, {degrees:.0f} degrees wide"
+            f"{', with distortion' * bool(camera.distortion)}, from {source.camera}"
+        )
+    lines.append(f"pose      {'no' if frame.pose is None else 'yes'}")
+    return lines

@@ -1,0 +1,69 @@
+"""What can be derived from a result's labels and equations. Each part is computed on demand."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.core.segmentation import PlaneData, equations_of
+from planewise.geometry.classes import classify, orientations_of
+from planewise.geometry.gravity import estimate_gravity
+from planewise.geometry.grid import rays_of
+from planewise.geometry.outlines import Extents, measure_extents
+from planewise.geometry.surfaces import FARTHEST, to_fits
+
+_SAMPLES = 64 * 48
+ESTIMATED_SLACK = 2.0  # on every tolerance, for planes from a photo
+
+
+class Scene:
+    def __init__(
+        self,
+        labels: np.ndarray,
+        planes: Sequence[PlaneData],
+        camera: Camera,
+        given_gravity: np.ndarray | None,
+        estimated: bool,
+    ) -> None:
+        self.labels, self.camera, self.given_gravity = labels, camera, given_gravity
+        self.slack = ESTIMATED_SLACK if estimated else 1.0
+        self.ids = np.array([plane.id for plane in planes], int)
+        self.shares = np.array([plane.pixels for plane in planes]) / labels.size
+        self.by_id = equations_of(planes)
+        self.equations = self.by_id[self.ids]  # (N, 4), in the order of `planes`
+
+    @cached_property
+    def extents(self) -> Extents:
+        return measure_extents(self.labels, to_fits(self.by_id), self.camera)
+
+    @cached_property
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """(P, 3) points on an even lattice of the planar pixels, and the index of each one's plane."""
+        step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
+        lattice = np.s_[step // 2 :: step, step // 2 :: step]
+        labels, index = self.labels[lattice], np.zeros(len(self.by_id), int)
+        index[self.ids] = np.arange(len(self.ids))
+        rays = np.dstack([*(ray[lattice] for ray in rays_of(self.camera)), np.ones(labels.shape)])
+        inverse = np.sum(rays * to_fits(self.by_id)[labels], axis=2)
+        seen = inverse > 1 / FARTHEST
+        return rays[seen] / inverse[seen, None], index[labels[seen]]
+
+    @cached_property
+    def gravity(self) -> np.ndarray | None:
+        if self.given_gravity is not None and self.given_gravity.any():
+            return self.given_gravity / np.linalg.norm(self.given_gravity)
+        return estimate_gravity(self.equations[:, :3], self.shares, self.slack)
+
+    @cached_property
+    def orientations(self) -> dict[int, str]:
+        found = orientations_of(self.equations[:, :3], self.gravity, self.slack)
+        return dict(zip(self.ids.tolist(), found, strict=True))
+
+    @cached_property
+    def kinds(self) -> dict[int, str]:
+        orientations, areas = list(self.orientations.values()), self.extents.areas[self.ids]
+        found = classify(
+            self.equations, orientations, areas, *self.samples, self.gravity, self.slack
+        )
+        return dict(zip(self.ids.tolist(), found, strict=True))

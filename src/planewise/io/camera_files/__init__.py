@@ -1,0 +1,1 @@
+"""Camera files, in the formats of the tools that write them."""

@@ -1,0 +1,86 @@
+"""Folders and recordings. Each reader takes a path and the options, and returns a `Listing`."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from planewise.core.errors import PlanewiseError
+from planewise.io.entries import ReadOptions
+from planewise.io.files import split_selector
+from planewise.io.folders import visible
+from planewise.io.layouts import (
+    arkit,
+    bags,
+    named,
+    nerfstudio,
+    numbered,
+    record3d,
+    research,
+    sens,
+    tum,
+    video,
+)
+from planewise.io.layouts.listing import Listing
+
+Reader = Callable[[Path, ReadOptions], Listing]
+RECORDINGS: dict[str, Reader] = {
+    **dict.fromkeys(bags.BAGS, bags.open_bag),
+    **dict.fromkeys(video.VIDEOS, video.open_video),
+    ".sens": sens.open_sens,
+    ".r3d": record3d.open_record3d,
+    ".mat": research.open_nyu,
+}
+# The first that finds frames wins, so the distinctive layouts stand first.
+_FOLDERS: list[Reader] = [
+    named.find_frame_folder,
+    bags.find_bag_folder,
+    tum.find_tum,
+    numbered.find_scannet,
+    numbered.find_replica,
+    arkit.find_stray,
+    arkit.find_arkitscenes,
+    nerfstudio.find_nerfstudio,
+    research.find_2d3ds,
+    research.find_sun_rgbd,
+    numbered.find_redwood,
+]
+_MOST_LEVELS = 6  # SUN RGB-D's frames lie this deep
+
+
+def is_sequence(path: Path) -> bool:
+    return path.is_dir() or split_selector(path)[0].suffix.lower() in RECORDINGS
+
+
+def list_entries(path: Path, options: ReadOptions) -> Listing | None:
+    """The frames of a recording or a folder or, failing that, of the folders inside it."""
+    if not path.is_dir():
+        return RECORDINGS[split_selector(path)[0].suffix.lower()](path, options)
+    found = list(_search(path, options, _MOST_LEVELS))
+    if len(found) == 1:
+        return found[0][1]
+    if not found:
+        photos = named.find_photos(path, options)
+        return photos if photos.entries else None
+    layouts = sorted({listing.layout for _, listing in found})
+    if len(layouts) > 1:
+        raise PlanewiseError(
+            f"{path}: holds several layouts ({'; '.join(layouts)}); give one's folder"
+        )
+    entries = [
+        replace(entry, name="_".join([*folder.relative_to(path).parts, entry.name]))
+        for folder, listing in found
+        for entry in listing.entries
+    ]
+    return Listing(layouts[0], entries, [note for _, listing in found for note in listing.notes])
+
+
+def _search(folder: Path, options: ReadOptions, levels: int) -> Iterator[tuple[Path, Listing]]:
+    for find in _FOLDERS:
+        if (listing := find(folder, options)).entries:
+            yield folder, listing
+            return
+    # Photos in the folder itself are what the user means, whatever lies below them.
+    if levels and not (levels == _MOST_LEVELS and named.find_photos(folder, options).entries):
+        for inner in visible(folder, "*/"):
+            if inner.is_dir():
+                yield from _search(inner, options, levels - 1)

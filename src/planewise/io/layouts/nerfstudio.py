@@ -1,0 +1,23 @@
+"""nerfstudio's folder, which transforms.json describes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from planewise.io.entries import Entry, ReadOptions
+from planewise.io.files import read_json, reading
+from planewise.io.folders import child
+from planewise.io.layouts.listing import Listing
+from planewise.io.layouts.poses import FROM_OPENGL, finite
+
+
+def find_nerfstudio(folder: Path, options: ReadOptions) -> Listing:
+    path, entries = child(folder, "transforms.json"), []
+    if path is not None:
+        with reading(path, "transforms.json with frames", KeyError, TypeError, AttributeError):
+            for frame in read_json(path, "transforms.json")["frames"]:
+                color, depth = folder / frame["file_path"], frame.get("depth_file_path")
+                color = color if color.suffix else color.with_suffix(".png")
+                pose = finite(np.array(frame["transform_matrix"], float) @ FROM_OPENGL)
+                entries.append(Entry(color.stem, color, depth and folder / depth, path, pose))
+    return Listing("nerfstudio", entries)

@@ -1,0 +1,74 @@
+"""SUN RGB-D, 2D-3D-S and NYUv2's labelled .mat file."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from planewise.core.errors import PlanewiseError
+from planewise.io.cameras import preset
+from planewise.io.depth_files.arrays import open_hdf5
+from planewise.io.depth_files.stored import StoredDepth, check_shape
+from planewise.io.entries import Entry, ReadOptions
+from planewise.io.files import split_selector
+from planewise.io.folders import visible
+from planewise.io.layouts.listing import Listing
+from planewise.io.units import NAMED_UNITS, Unit
+
+_NYU = "NYUv2 file with images (N, 3, 640, 480) and depths (N, 640, 480)"
+
+
+def find_sun_rgbd(folder: Path, options: ReadOptions) -> Listing:
+    """One frame's folder. `extrinsics` or `scene.txt` tells it from any other."""
+    unit, entries = replace(NAMED_UNITS["sun-rgbd"], origin="the SUN RGB-D layout"), []
+    marks = visible(folder, "extrinsics", "scene.txt", "depth_bfx")
+    files, camera = (
+        visible(folder, "image/*.jpg") + visible(folder, "depth/*.png"),
+        folder / "intrinsics.txt",
+    )
+    if camera.is_file() and (folder / "image").is_dir() and (marks or len(files) == 2):
+        if [path.suffix for path in files] != [".jpg", ".png"]:
+            raise PlanewiseError(f"{folder}: expected one image/*.jpg and one depth/*.png")
+        entries.append(Entry(files[0].stem, files[0], files[1], camera, unit=unit))
+    return Listing("SUN RGB-D", entries)
+
+
+def find_2d3ds(folder: Path, options: ReadOptions) -> Listing:
+    unit, entries = replace(NAMED_UNITS["2d-3d-s"], origin="the 2D-3D-S layout"), []
+    folder = folder / "data" if (folder / "data").is_dir() else folder
+    for depth in visible(folder, "depth/*_domain_depth.png"):
+        if "equirectangular" in depth.name:
+            raise PlanewiseError(
+                f"{depth}: a panorama; use the area's data folder in place of pano"
+            )
+        name = depth.stem.removesuffix("_depth")
+        color, camera = folder / f"rgb/{name}_rgb.png", folder / f"pose/{name}_pose.json"
+        entries.append(Entry(color.stem, color, depth, camera, unit=unit))
+    return Listing("2D-3D-S", entries)
+
+
+def open_nyu(source: Path, options: ReadOptions) -> Listing:
+    """FILE#rawDepths picks the depth whose holes are not filled."""
+    path, array = split_selector(source)
+    with open_hdf5(path, _NYU) as arrays:
+        for key in ("images", array or "depths"):
+            check_shape(arrays[key].shape[-2:], path)
+        count = min(len(arrays["images"]), 10**6)
+
+    def read(key: str, index: int) -> np.ndarray:
+        with open_hdf5(path, _NYU) as arrays:
+            return np.ascontiguousarray(arrays[key][index].T)
+
+    def depth(index: int) -> StoredDepth:
+        key = array or "depths"
+        return StoredDepth(
+            read(key, index), Unit(1.0, "NYUv2's format"), note=f"depth is the array {key}"
+        )
+
+    camera = preset("nyu")
+    entries = [
+        Entry(f"{i + 1:04d}", partial(read, "images", i), partial(depth, i), camera, container=path)
+        for i in range(count)
+    ]
+    return Listing("NYUv2 .mat", entries)

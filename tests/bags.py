@@ -1,0 +1,115 @@
+"""The same frame in ROS bags, written by rosbags."""
+
+import struct
+from itertools import groupby
+
+import numpy as np
+from formats import clean, encoded, millimetres
+from layouts import four_by_four
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
+
+
+def rvl(depth):
+    """Wilson's "Fast Lossless Depth Image Compression" (2017)."""
+    numbers, previous = [] if depth.flat[0] == 0 else [0], 0
+    for measured, run in groupby(depth.ravel().tolist(), bool):
+        run = list(run)
+        numbers.append(len(run))
+        for value in run if measured else ():
+            delta, previous = value - previous, value
+            numbers.append(delta << 1 ^ delta >> 31)
+    nibbles = ""
+    for number in numbers + [0] * int(depth.flat[-1] == 0):
+        while number > 7:
+            nibbles, number = nibbles + f"{number & 7 | 8:x}", number >> 3
+        nibbles += f"{number:x}"
+    words = np.frombuffer(bytes.fromhex(nibbles + "0" * (-len(nibbles) % 8)), ">u4")
+    return struct.pack("<II", *depth.shape[::-1]) + words.astype("<u4").tobytes()
+
+
+def raw(image, encoding, big_endian=False):
+    rows = image.astype(image.dtype.newbyteorder(">" if big_endian else "<")).reshape(
+        len(image), -1
+    )
+    padded = np.pad(rows.view(np.uint8), ((0, 0), (0, 8)))
+    fields = {"height": image.shape[0], "width": image.shape[1], "encoding": encoding}
+    return "Image", fields | {
+        "is_bigendian": big_endian,
+        "step": padded.shape[1],
+        "data": padded.ravel(),
+    }
+
+
+def compressed(kind, data):
+    return "CompressedImage", {"format": kind, "data": np.frombuffer(data, np.uint8)}
+
+
+def depth_message(kind):
+    header, depth = struct.pack("<iff", 0, 0, 0), clean().depth
+    if kind == "inverse":  # as image_transport quantises floats
+        a, b = 10_100.0, 1 - 10_100.0 / 10
+        data = struct.pack("<iff", 0, a, b) + encoded(
+            np.round(a / depth + b).astype(np.uint16), ".png"
+        )
+        return compressed("32FC1; compressedDepth png", data)
+    return {
+        "16UC1": lambda: raw(millimetres(), "16UC1", big_endian=True),
+        "mono16": lambda: raw(millimetres(), "mono16"),
+        "32FC1": lambda: raw(depth, "32FC1"),
+        "png": lambda: compressed(
+            "16UC1; compressedDepth", header + encoded(millimetres(), ".png")
+        ),
+        "rvl": lambda: compressed("16UC1; compressedDepth rvl", header + rvl(millimetres())),
+        "jpeg": lambda: compressed("16UC1; jpeg compressed mono8", encoded(clean().color, ".jpg")),
+    }[kind]()
+
+
+def camera_info(camera, ros1):
+    """The raw image's K differs from the rectified one's P."""
+    matrices = {"d": np.array([0.1, 0, 0, 0, 0]), "k": camera.matrix.ravel() * [1.1, *[1] * 8]}
+    matrices |= {"r": np.eye(3).ravel(), "p": four_by_four(camera)[:3].ravel()}
+    fields = {"height": camera.height, "width": camera.width, "distortion_model": "plumb_bob"}
+    fields |= {key.upper() if ros1 else key: value for key, value in matrices.items()}
+    return "CameraInfo", fields | {"binning_x": 0, "binning_y": 0}
+
+
+def write_bag(folder, storage="bag", depth="16UC1", count=3, color_camera=None, extra=None):
+    """Depth is logged late and one frame early, so only the headers pair the images rightly."""
+    ros1 = storage == "bag"
+    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
+    types, color = store.types, clean().color
+    topics = {
+        "/camera/color/image_rect": raw(color[..., ::-1], "bgr8")
+        if depth in ("16UC1", "32FC1")
+        else compressed("rgb8; jpeg compressed bgr8", encoded(color, ".jpg")),
+        "/camera/color/camera_info": camera_info(color_camera or clean().camera, ros1),
+        "/camera/depth/image_rect_raw": depth_message(depth),
+        "/camera/depth/camera_info": camera_info(clean().camera, ros1),
+        "/camera/infra1/image_rect_raw": raw(color[..., 0], "mono8"),
+        **(extra or {}),
+    }
+    path = folder / ("walk.bag" if ros1 else "walk")
+    plugin = rosbag2.StoragePlugin.MCAP if storage == "mcap" else rosbag2.StoragePlugin.SQLITE3
+    with (
+        rosbag1.Writer(path)
+        if ros1
+        else rosbag2.Writer(path, version=9, storage_plugin=plugin) as bag
+    ):
+        connections = {
+            topic: bag.add_connection(topic, f"sensor_msgs/msg/{kind}", typestore=store)
+            for topic, (kind, _) in topics.items()
+        }
+        for index in range(count):
+            for topic, (kind, fields) in topics.items():
+                late = "/depth/" in topic
+                for second in range(10 + index - (late and index == 0), 11 + index):
+                    stamp = types["builtin_interfaces/msg/Time"](second, 5_000_000 * late)
+                    header = types["std_msgs/msg/Header"](*[0] * ros1, stamp, "optical")
+                    roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
+                    own = fields | ({"roi": roi} if kind == "CameraInfo" else {})
+                    message = types[f"sensor_msgs/msg/{kind}"](header=header, **own)
+                    serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
+                    logged = int((second + 0.9 * late) * 1e9)
+                    bag.write(connections[topic], logged, serialize(message, message.__msgtype__))
+    return path
