@@ -22,4 +22,5 @@ $(BIN)/python:
 
 .venv/dev-installed: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	-npm install --silent --no-save --prefix .venv gltf-validator
 	touch $@

@@ -115,3 +115,6 @@ def test_the_readme_runs(run, tmp_path, monkeypatch):
     (example,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
     exec(example)
     assert np.array_equal(pw.load("out/room").labels, pw.load("planewise-demo/room").labels)
+    page = (Path(__file__).parent.parent / "docs/planes.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    assert Path("out/walls.glb").is_file()

@@ -114,7 +114,7 @@ def test_nyu_sensor_codes(tmp_path):
     files = {"depth": tmp_path / "d-13.2-5.pgm", "camera": clean().camera}
     depth = pw.Frame.read(**files, depth_unit="nyu-raw").depth
     np.testing.assert_allclose(1 / depth, 1 / clean().depth, atol=0.51 / 351.3)
-    with pytest.raises(pw.PlanewiseError, match="sensor codes.*nyu-raw"):
+    with pytest.raises(pw.PlanewiseError, match=r"sensor codes.*nyu-raw"):
         pw.Frame.read(**files, depth_unit="mm")
 
 

@@ -9,7 +9,7 @@ from planewise.io.recordings import Recording, read_frames
 from planewise.io.results import Segmentation
 from planewise.runtime.segmenter import Segmenter, segment
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Camera",
     "Frame",

@@ -65,25 +65,21 @@ def _page(root: Path) -> gr.Blocks:
                     find, demo = gr.Button("Find planes", variant="primary"), gr.Button("Demo")
                 # Messages hold file names, so they go where nothing is read as markup.
                 message = gr.Textbox(label="Result", lines=2, interactive=False, elem_id="message")
-                with gr.Accordion("Retexture the chosen plane"):
-                    paint = gr.ColorPicker("#c8553d", label="Colour")
-                    texture = gr.File(label="Or a texture", file_types=list(PHOTOS), height=140)
-                    width = gr.Number(1.0, label="The texture's width in metres")
-                    apply = gr.Button("Retexture")
                 download = gr.DownloadButton("Download the results", interactive=False)
+                model = gr.Model3D(label="3D model", height=360, interactive=False)
             with gr.Column(scale=3):
-                with gr.Tab("Planes"):
-                    picture = gr.Image(
-                        show_label=False,
-                        interactive=False,
-                        format="jpeg",
-                        buttons=["download"],
-                        elem_id="picture",
-                    )
-                with gr.Tab("3D model"):
-                    model = gr.Model3D(
-                        show_label=False, height=480, camera_position=(-90, 75, None)
-                    )
+                picture = gr.Image(
+                    label="Planes",
+                    interactive=False,
+                    format="jpeg",
+                    buttons=["download"],
+                    elem_id="picture",
+                )
+                with gr.Row(equal_height=True):
+                    paint = gr.ColorPicker("#c8553d", label="Colour", min_width=80)
+                    texture = gr.File(label="Or a texture", file_types=list(PHOTOS), height=140)
+                    width = gr.Number(1.0, label="Its width in metres", min_width=80)
+                    apply = gr.Button("Retexture", min_width=80)
                 table = gr.Dataframe(headers=list(HEADERS), datatype="str", interactive=False)
 
         @contextmanager

@@ -33,11 +33,11 @@ _TRIES = 16  # planes tried for each mask
 class MaskTuning(NamedTuple):
     tile: int = 5  # cells along a side
     misfit: float = 2.5  # RMS distance of a tile from its plane, in units of the noise
-    rim: float = 0.2  # least probability of a tile that joins its mask's plane
-    share: float = 0.25  # of a mask, that must be free and lie on its plane
+    noise: float = 0.7  # of the estimate, which masks that span two planes inflate
+    share: float = 0.15  # of a mask, that must be free and lie on its plane
     tiles: float = 3  # of the smallest plane
     slack: float = 1.0  # over the reach of the `rgbd` model
-    margin: int = 15  # cells: the window within which a plane may grow beyond its tiles
+    margin: int = 21  # cells: the window within which a plane may grow beyond its tiles
 
 
 MASK_TUNING = MaskTuning()
@@ -76,7 +76,7 @@ def planes_from_masks(
     rough = resolve_overlaps(logits, scores, inverse.shape).astype(np.uint16)
     inside = cv2.morphologyEx(rough, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
     inside &= (rough > 0) & (inverse > 0)
-    noise = frame_noise(grid, inside, inside, TUNING)[0]
+    noise = frame_noise(grid, inside, inside, TUNING)[0] * np.float32(tuning.noise)
 
     down, across = (np.arange(side, dtype=np.int32) // tuning.tile for side in inverse.shape)
     size = (int(across[-1]) + 1, int(down[-1]) + 1)
@@ -88,7 +88,7 @@ def planes_from_masks(
         row[1:] = 0.5 + np.tanh(cv2.resize(mask, size).ravel() / 2) / 2
     tile_moments = region_moments(tiles, chances.shape[1], inverse, rays, noise)
     order = np.argsort(-scores, kind="stable")
-    seeds = relabel(tiles, _claim(tile_moments, chances, order, tuning)) * (inverse > 0)
+    seeds = relabel(tiles, _claim(tile_moments, size[0], chances, order, tuning)) * (inverse > 0)
 
     near = cv2.dilate((seeds > 0).view(np.uint8), np.ones((tuning.margin,) * 2, np.uint8)) > 0
     tolerance = reach_of(grid, noise, TUNING) * (near & bridge_gaps(inverse))
@@ -128,7 +128,7 @@ def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[F
 
 @kernel
 def _claim(
-    moments: np.ndarray, chances: np.ndarray, order: np.ndarray, tuning: MaskTuning
+    moments: np.ndarray, columns: int, chances: np.ndarray, order: np.ndarray, tuning: MaskTuning
 ) -> np.ndarray:
     """The label of each tile. `chances` is (masks, tiles)."""
     owner, limit = np.zeros(len(moments), np.int32), tuning.misfit**2
@@ -137,7 +137,12 @@ def _claim(
         own, free = measured & (chances[mask] > 0.5), measured & (owner == 0)
         fit, held = _main_plane(moments, np.flatnonzero(own & free), limit)
         if held >= max(tuning.tiles, tuning.share * own.sum()):
-            for tile in np.flatnonzero(free & (chances[mask] > tuning.rim)):
-                if misfit(moments[tile], fit) < limit:
-                    owner[tile] = mask + 1
+            # From the mask, it spreads to every adjoining tile that lies on the same plane.
+            waiting = list(np.flatnonzero(own & free))
+            while waiting:
+                tile = waiting.pop()
+                if 0 < tile < len(free) and free[tile] and misfit(moments[tile], fit) < limit:
+                    owner[tile], free[tile], column = mask + 1, False, (tile - 1) % columns
+                    sides = (tile - (column > 0), tile + (column < columns - 1))
+                    waiting.extend((*sides, tile - columns, tile + columns))
     return owner

@@ -83,7 +83,10 @@ def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolyg
     least, pieces = min(_LEAST_RING * tolerance**2, max(areas)), dict[int, list[np.ndarray]]()
     for index, ring in enumerate(rings):
         if areas[index] >= least:
-            simple, parent = cv2.approxPolyDP(ring, tolerance, True), links[0, index, 3]
+            simple, parent = (
+                cv2.approxPolyDP(_unstepped(ring), 0.8 * tolerance, True),
+                links[0, index, 3],
+            )
             points = (simple if len(simple) > 2 else ring)[:, 0] + (left - 0.5, top - 0.5)
             if parent < 0:
                 pieces.setdefault(index, []).insert(0, points)
@@ -92,6 +95,15 @@ def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolyg
     return _valid(
         MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in pieces.values()])
     )
+
+
+def _unstepped(ring: np.ndarray) -> np.ndarray:
+    """A slanted edge runs through the middles of its pixel steps, not through their corners."""
+    ring = ring.astype(np.float32)
+    ahead = np.concatenate([ring[1:], ring[:1]]) - ring
+    halves = ahead * (abs(ahead).max(axis=2, keepdims=True) <= 1) / 2
+    behind = np.concatenate([halves[-1:], halves[:-1]])
+    return ring + np.where(halves.any(axis=2, keepdims=True), halves, -behind)
 
 
 def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) -> np.ndarray:

@@ -15,10 +15,11 @@ from planewise.geometry.scene import Scene
 from planewise.geometry.surfaces import planar_depth
 
 _WIDTH = 96  # cells across a view
-_MOST_TURN, _MOST_MOVE = np.radians(32), 0.4  # between two frames; metres
+_MOST_TURN, _MOST_MOVE = np.radians(38), 0.4  # between two frames; metres
 _STARTING_PLANES = 4
-_SPINS = np.radians([0, -14, 14])
-_LEAST_SCORE = 0.15  # below this, the views are taken to show different places
+_SPINS = np.radians([0, -16, 16])
+_STAY = 0.004  # weight of "the camera has not moved", against a point's
+_LEAST_SCORE = 0.08  # below this, the views are taken to show different places
 
 
 class SmallView(NamedTuple):
@@ -135,7 +136,9 @@ def _align(
     """Refine `motion` in place on every `stride`th cell. Returns how well it fits, at most 1."""
     (fx, fy, cx, cy), (gx, gy, dx, dy) = before.lens, after.lens
     (height, width), system, score = after.depth.shape, np.empty((6, 7)), 0.0
+    brightness = np.ones(2)  # of what both views see, because the exposure changes
     for left in range(rounds, -1, -1):
+        gain, brightness[:] = brightness[1] / brightness[0], 1
         gate, system[:], score, count, shared = after.slack * 0.02 * 1.45**left, 0, 0.0, 1e-9, 1e-9
         for v in range(stride // 2, before.depth.shape[0], stride):
             for u in range(v // stride % stride, before.depth.shape[1], stride):
@@ -165,12 +168,15 @@ def _align(
                                 system[i, k] += terms[i] * terms[k] / (1 + 0.1 * z * z)
                 shared += 1
                 if alike and abs(error) < 2 * reach:
-                    score += 1 - min(2 * abs(before.grey[v, u] - after.grey[row, column]), 1.0)
+                    was, now = before.grey[v, u], after.grey[row, column]
+                    brightness[0], brightness[1] = brightness[0] + was, brightness[1] + now
+                    score += 1 - min(3 * abs(gain * was - now) / (gain * was + now), 1.0)
                 else:  # a surface may be hidden, but it cannot vanish
                     score -= 1.0 if error > 0 else 0.5
         if left:
             for i in range(6):
-                system[i, i] += 0.001 * count  # a direction that no plane pins down stays put
+                system[i, i] += (0.001 if i < 3 else _STAY) * count
+            system[3:, 6] -= _STAY * count * motion[:3, 3]  # what no plane pins down does not move
             step = _solved(system)
             change = _rotation(step[0], step[1], step[2])
             change[:3, 3] = step[3:]

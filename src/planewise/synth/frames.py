@@ -1,5 +1,10 @@
 """Rendered frames with their true planes."""
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cv2
 import numpy as np
 
 from planewise.core.camera import check_size
@@ -7,8 +12,8 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.segmentation import PlaneData
 from planewise.io.frames import Frame
 from planewise.io.results import Segmentation
-from planewise.synth.render import render
-from planewise.synth.scenes import make_scene, nearby_scene
+from planewise.synth.render import View, render
+from planewise.synth.scenes import Scene, make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
 
@@ -35,19 +40,12 @@ def render_frame(
         )
     check_size(*size, "--size")
     scene = make_scene(f"synth/{seed}/{index}", *size)
-    view, rng, zoom = render(scene), np.random.default_rng([seed, index]), max(size) / 320
+    view, rng = render(scene), np.random.default_rng([seed, index])
     drawn = choose_sensor(rng)
     if moved:
         scene = nearby_scene(scene, view.depth, rng)
         view = render(scene)
-    perfect = (sensor or drawn) == "perfect"
-    frame = Frame(
-        depth=sense_depth(view, SENSORS[sensor or drawn], rng, zoom),
-        color=view.color if perfect else sense_color(view.color, rng, zoom),
-        camera=view.camera,
-        pose=scene.pose,
-        gravity=-scene.pose[2, :3],
-    )
+    frame = _sensed(scene, view, sensor or drawn, rng)
     areas = np.bincount(view.labels.ravel())
     planes = [
         PlaneData(label, plane[:3], float(plane[3]), int(areas[label]), rms=0.0, score=1.0)
@@ -58,6 +56,39 @@ def render_frame(
         labels=labels, planes=planes, camera=view.camera, model="ground truth", frame=frame
     )
     return frame, truth
+
+
+def render_walk(
+    seed: int, index: int, count: int, size: tuple[int, int] = (640, 480), sensor: str | None = None
+) -> Iterator[Frame]:
+    """Posed frames of a hand-held camera in a room, up to 20 degrees and 20 cm apart."""
+    rng = np.random.default_rng([seed, index])
+    sensor = sensor or choose_sensor(rng)
+    for attempt in itertools.count():
+        scene = make_scene(f"synth/{seed}/walk/{index}/{attempt}", *size)
+        wide = 0.9 < scene.camera.width / scene.camera.fx < 2.5
+        if wide and np.percentile(render(scene).depth, 1) > 0.8:  # room to move in
+            break
+    place = np.zeros((2, 3))  # a rotation vector and a position, from the first view
+    for _ in range(count):
+        motion = np.eye(4)
+        motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(place[0])[0], place[1]
+        here = replace(scene, pose=scene.pose @ motion)
+        yield _sensed(here, render(here), sensor, rng)
+        step = rng.normal(size=(2, 3)) * [[0.7, 1, 0.4], [1, 0.5, 1]] - 4 * place  # drawn homewards
+        lengths = np.array([[np.radians(20)], [0.2]]) * rng.uniform(0.3, 1, (2, 1))
+        place += step / np.linalg.norm(step, axis=1, keepdims=True) * lengths
+
+
+def _sensed(scene: Scene, view: View, sensor: str, rng: np.random.Generator) -> Frame:
+    zoom = max(view.camera.shape) / 320
+    return Frame(
+        depth=sense_depth(view, SENSORS[sensor], rng, zoom),
+        color=view.color if sensor == "perfect" else sense_color(view.color, rng, zoom),
+        camera=view.camera,
+        pose=scene.pose,
+        gravity=-scene.pose[2, :3],
+    )
 
 
 def demo_frame() -> tuple[Frame, Segmentation]:

@@ -20,7 +20,7 @@ _TO_GLTF = np.array([1.0, -1.0, -1.0])  # y up, looking along -z
 def levelling(gravity: np.ndarray | None) -> np.ndarray:
     """(3, 3): the least turn of glTF's axes that makes gravity point along -y."""
     up = np.array([0, 1.0, 0]) if gravity is None else -gravity * _TO_GLTF
-    axis = np.cross(up, (0, 1, 0)) + (0, 0, 1e-12)
+    axis = np.cross(up, (0, 1, 0)) + np.array([0, 0, 1e-12])
     return cv2.Rodrigues(axis / np.linalg.norm(axis) * np.arccos(np.clip(up[1], -1, 1)))[0]
 
 

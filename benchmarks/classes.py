@@ -1,0 +1,91 @@
+"""Areas and gravity on rendered scenes, and floors and walls against NYU's class labels."""
+
+import argparse
+
+import numpy as np
+from real_frames import data_folder
+
+import planewise as pw
+from planewise.io.images import read_labels
+from planewise.synth.frames import render_frame
+
+NYU_CLASSES = {"wall": 0, "floor": 1, "ceiling": 21}
+_UNLABELLED = 39
+
+
+def true_area(truth: pw.Segmentation, plane: pw.Plane) -> float:
+    """The quadrilaterals between the corners of its pixels, added up."""
+    v, u = np.nonzero(truth.labels == plane.id)
+    corners = []
+    for across, down in ((-0.5, -0.5), (0.5, 0.5), (0.5, -0.5), (-0.5, 0.5)):
+        rays = (
+            np.column_stack([u + across, v + down, np.ones(len(u))])
+            @ np.linalg.inv(truth.camera.matrix).T
+        )
+        corners.append(rays * (-plane.offset / (rays @ plane.normal))[:, None])
+    return (
+        np.linalg.norm(np.cross(corners[1] - corners[0], corners[3] - corners[2]), axis=1).sum() / 2
+    )
+
+
+def rendered(
+    segmenter: pw.Segmenter, seed: int, count: int, sensor: str | None
+) -> tuple[list, list]:
+    """Relative errors of the areas of planes over 2% of the image, and gravity's errors in degrees
+    where over 2% is floor. What is not found has infinite error."""
+    areas, angles = [], []
+    for index in range(count):
+        frame, truth = render_frame(seed, index, sensor=sensor)
+        result = segmenter(pw.Frame(color=frame.color, depth=frame.depth, camera=frame.camera))
+        large = [plane for plane in truth.planes if plane.pixels > 0.02 * truth.labels.size]
+        for plane in large:
+            match = np.bincount(result.labels[truth.labels == plane.id]).argmax()
+            areas.append(
+                abs(result.planes[match - 1].area / true_area(truth, plane) - 1)
+                if match
+                else np.inf
+            )
+        if any(
+            p.normal @ frame.gravity < -0.999 and abs(p.offset - frame.pose[2, 3]) < 0.02
+            for p in large
+        ):
+            cosine = np.nan if result.gravity is None else min(result.gravity @ frame.gravity, 1)
+            angles.append(np.nan_to_num(np.degrees(np.arccos(cosine)), nan=np.inf))
+    return areas, angles
+
+
+def class_ious(results: dict[str, pw.Segmentation]) -> dict[str, float]:
+    """Pooled over the pixels of all frames."""
+    sums = {kind: np.zeros(2) for kind in NYU_CLASSES}
+    for name, result in results.items():
+        classes = read_labels(data_folder("nyu-test") / f"{name}.classes.png")
+        for kind, number in NYU_CLASSES.items():
+            found, true = (
+                (result.filter(kind=kind).labels > 0) & (classes != _UNLABELLED),
+                classes == number,
+            )
+            sums[kind] += np.sum(found & true), np.sum(found | true)
+    return {kind: round(float(shared / either), 3) for kind, (shared, either) in sums.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--scenes", type=int, default=80)
+    options, segmenter = parser.parse_args(), pw.Segmenter()
+    for sensor in ("perfect", None):
+        areas, angles = map(np.array, rendered(segmenter, options.seed, options.scenes, sensor))
+        print(
+            f"{sensor or 'all'} sensors: {len(areas)} areas, median error {np.median(areas):.1%}, "
+            f"{np.mean(areas < 0.03):.0%} within 3%; gravity in {len(angles)} frames, median error "
+            f"{np.median(angles):.2f} degrees, {np.mean(angles < 1):.0%} within 1, "
+            f"{np.isinf(angles).mean():.0%} unknown"
+        )
+    for ignore_depth in (False, True):
+        recording = pw.read_frames(data_folder("nyu-test"), ignore_depth=ignore_depth)
+        results = dict(zip(recording.names, map(segmenter, recording), strict=True))
+        print("nyu-test,", "colour alone" if ignore_depth else "with depth", class_ious(results))
+
+
+if __name__ == "__main__":
+    main()
