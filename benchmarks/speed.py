@@ -61,8 +61,12 @@ def scale(segmenter: pw.Segmenter) -> None:
 
 
 def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
-    """Seconds and peak megabytes of one run of the command."""
-    line = [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable, "-m", "planewise"]
+    return run_python("-m", "planewise", *arguments, **environment)
+
+
+def run_python(*arguments: object, **environment: str) -> tuple[float, float]:
+    """Seconds and peak megabytes of one process."""
+    line = [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable]
     start = time.perf_counter()
     peak = subprocess.check_output([*line, *map(str, arguments)], env=os.environ | environment)
     return time.perf_counter() - start, int(peak) / 1e6

@@ -55,7 +55,7 @@ def judge(results: Iterable[pw.Segmentation]) -> Counter:
 
 
 def _large_partners(before: pw.Segmentation, now: pw.Segmentation) -> Iterator[tuple[int, int]]:
-    """The ids of one surface, where it is large in both frames. Of its pieces, the largest counts."""
+    """The ids of a surface that is large in both frames. Of its pieces, the largest counts."""
     large = [
         [p for p in each.planes if p.pixels > LARGE * each.labels.size] for each in (before, now)
     ]
@@ -87,8 +87,8 @@ def _large_partners(before: pw.Segmentation, now: pw.Segmentation) -> Iterator[t
 
 def show(name: str, counts: Counter) -> None:
     print(
-        f"{name}: {counts['kept'] / counts['large']:.1%} of {counts['large']} large planes keep their "
-        f"id; {counts['moved'] / counts['carried']:.2%} of {counts['carried']} ids move"
+        f"{name}: {counts['kept'] / counts['large']:.1%} of {counts['large']} large planes keep "
+        f"their id; {counts['moved'] / counts['carried']:.2%} of {counts['carried']} ids move"
     )
 
 
@@ -117,7 +117,8 @@ def main() -> None:
         tracker(latest[0])
     base, described, tracked = np.median(times, axis=0)
     print(
-        f"over {base:.1f} ms, outlines and classes add {described / base:.0%}, tracking {tracked / base:.0%}"
+        f"over {base:.1f} ms, outlines and classes add {described / base:.0%}, "
+        f"tracking {tracked / base:.0%}"
     )
 
 

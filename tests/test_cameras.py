@@ -76,8 +76,10 @@ GOOD = {
     "icl.txt": numbers(K * [[1, 1, 1], [1, -1, 1], [1, 1, 1]]),
     "camera.txt": "131.5 129.25 81 58.5 160 120",
     "a.pincam": "160 120 131.5 129.25 81 58.5",
-    "cameras.txt#2": "# Camera list\n1 SIMPLE_PINHOLE 160 120 99 80 60\n2 PINHOLE 160 120 131.5 129.25 81.5 59\n",
-    "house.conf": "dataset matterport\nintrinsics_matrix 131.5 0 81  0 129.25 60.5  0 0 1\nscan d.npy d.jpg 1 0",
+    "cameras.txt#2": "# Camera list\n1 SIMPLE_PINHOLE 160 120 99 80 60\n"
+    "2 PINHOLE 160 120 131.5 129.25 81.5 59\n",
+    "house.conf": "dataset matterport\nintrinsics_matrix 131.5 0 81  0 129.25 60.5  0 0 1\n"
+    "scan d.npy d.jpg 1 0",
 }
 
 

@@ -27,7 +27,7 @@ require(validator).validateBytes(new Uint8Array(require("fs").readFileSync(file)
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    folder, result = tmp_path_factory.mktemp("exports"), room()[0]
+    folder, result = tmp_path_factory.mktemp("exports"), room((-0.2, -0.1, 0.05))[0]
     result.frame.color[..., 1] = np.linspace(0, 255, 640)  # so that a texel tells its column
     result.export(folder / "room", EXPORTS)
     result.filter(min_area=1000).export(folder / "empty", EXPORTS)

@@ -4,14 +4,17 @@ import os
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from PIL import Image, ImageOps
-from scenes import rays
+from scenes import CAMERA, degrees_between, rays
+from scipy.spatial.transform import Rotation
 
 import planewise as pw
 from planewise.geometry.guided import follow_edges
+from planewise.geometry.squaring import find_lines, squared_up
 from planewise.io.hub import fetch_backbone
 from planewise.nn.dinov2 import TAPPED
 from planewise.nn.layers import normalised
@@ -35,7 +38,7 @@ def test_the_backbone_is_dinov2(network):
         theirs = Dinov2Model.from_pretrained("facebook/dinov2-small")
         states = theirs(normalised(color), output_hidden_states=True).hidden_states
         ours = network.backbone(color)[0][0].flatten(1).T
-    expected = [torch.layer_norm(states[1 + index][0, 1:], [384]) for index in TAPPED]
+    expected = [torch.layer_norm(states[1 + index][0, 1:], [384], eps=1e-6) for index in TAPPED]
     np.testing.assert_allclose(ours, torch.cat(expected, dim=1), atol=2e-3)
 
 
@@ -156,3 +159,18 @@ def test_photo_can_be_fine_tuned(run, tmp_path):
     arguments = ("--from", "photo", "--steps", 1, "--set", "batch_size=1", "-o", tmp_path / "run")
     assert run("train", "photo", *arguments)[0] == 0
     assert pw.segment(pw.Frame(color=FRAME.color), tmp_path / "run").planes
+
+
+def test_lines_correct_a_turn_of_all_the_normals():
+    axes = Rotation.from_rotvec([0.3, 0.6, 0.05]).as_matrix()
+    picture, rng = np.full((480, 640, 3), 220, np.uint8), np.random.default_rng(0)
+    for index in range(18):
+        start = rng.uniform((-1.5, -1, 3), (1.5, 1, 5))
+        ends = np.array([start, start + 1.2 * axes[:, index % 3]]) @ CAMERA.matrix.T
+        cv2.line(
+            picture, *np.round(ends[:, :2] / ends[:, 2:]).astype(int), (0, 0, 0), 5, cv2.LINE_AA
+        )
+    true = np.vstack([axes.T, axes @ (0.6, 0.8, 0)])  # the last is a slope, and must stay one
+    turned = Rotation.from_rotvec([0.09, -0.07, 0.03]).apply(true)
+    found = squared_up(turned, np.array([0.4, 0.3, 0.2, 0.1]), find_lines(picture, CAMERA))
+    assert max(map(degrees_between, found, true)) < 1.5 < min(map(degrees_between, turned, true))

@@ -79,7 +79,7 @@ def select(work: Work, x: int, y: int) -> tuple[np.ndarray, str]:
     if plane is None:
         return work.result.overlay(), "There is no plane there."
     (long, short), alone = plane.size, work.result.filter(lambda other: other.id == work.selected)
-    text = f"Plane {plane.id} ({plane.kind}): {long:.2f} × {short:.2f} m, with {plane.area:.2f} m² in view."
+    text = f"Plane {plane.id} ({plane.kind}): {long:.2f} × {short:.2f} m, {plane.area:.2f} m² seen."
     return alone.overlay(), text
 
 

@@ -90,7 +90,7 @@ def _page(root: Path) -> gr.Blocks:
                 updates[message] = re.sub(rf"{re.escape(str(root))}/\w+/", "", str(error))
 
         def on_find(*files: str | None) -> dict[Any, Any]:
-            updates = {
+            updates: dict[Any, Any] = {
                 work: None,
                 picture: None,
                 model: None,

@@ -51,7 +51,7 @@ def print_table(
 
 
 def print_planes(result: Segmentation) -> None:
-    rows = [
+    rows: list[tuple[str | Text, ...]] = [
         (Text(name, style="bold rgb({},{},{})".format(*plane_color(int(name)))), *cells[:5])
         for name, *cells in result.rows()
     ]

@@ -28,6 +28,7 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="A folder for a page of curves and the worst frames.")
     ] = None,
+    ignore_depth: options.IgnoreDepth = False,
     split: options.Split = "val",
     camera: options.CameraFile = None,
     depth_unit: options.DepthUnit = None,
@@ -41,6 +42,9 @@ def evaluate(
 
     if model is not None and predictions is not None:
         raise PlanewiseError("--model and --predictions exclude each other; give one of them")
+    method = (
+        predictions or options.chosen_model(model, ignore_depth, device) or Segmenter(None, device)
+    )
     frames, page = open_dataset(dataset, split, camera=camera, depth_unit=depth_unit), None
     if report is not None:
         with needs_extra("datasets", "--report"):
@@ -48,7 +52,7 @@ def evaluate(
         page = Report(report)
     summary = evaluation.evaluate(
         frames,
-        predictions or Segmenter(model, device),
+        method,
         protocol,
         progress=lambda names: progress(names, "Scoring"),
         observe=page.observe if page else None,

@@ -9,6 +9,7 @@ import typer
 from planewise.core.errors import PlanewiseError
 from planewise.io.cameras import PRESETS
 from planewise.io.recordings import Recording
+from planewise.runtime.segmenter import Segmenter
 
 
 def _reading(text: str, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -43,9 +44,20 @@ def chosen_frames(recording: Recording, frames: str | None, every: int) -> Recor
     ends = re.fullmatch(r"(\d{1,15})?:(\d{1,15})?", frames or ":")
     if ends is None:
         raise PlanewiseError(f"--frames {frames}: not a range; give START:STOP, such as 100:200")
-    chosen = recording[slice(*(end and int(end) for end in ends.groups()), every)]
+    start, stop = (None if end is None else int(end) for end in ends.groups())
+    chosen = recording[start:stop:every]
     if not chosen:
         raise PlanewiseError(
             f"--frames {frames}: holds none of the {len(recording)} frames; widen it"
         )
     return chosen
+
+
+def chosen_model(model: str | None, ignore_depth: bool, device: str) -> Segmenter | None:
+    """None if the options leave the choice to the frames."""
+    if model is None and not ignore_depth:
+        return None
+    segmenter = Segmenter(model or "photo", device)
+    if ignore_depth and segmenter.reads_depth:
+        raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
+    return segmenter

@@ -16,7 +16,6 @@ from planewise.io.files import remove_partial_files
 from planewise.io.recordings import Recording, read_frames
 from planewise.io.result_files import is_finished
 from planewise.io.results import Segmentation
-from planewise.runtime.models import SHIPPED
 from planewise.runtime.segmenter import Segmenter, default_model
 
 _HOPELESS = 10  # bad frames at the start, after which the cause is taken to be common to all
@@ -61,11 +60,9 @@ def segment(
     exports = export.lower().replace(" ", "").split(",") if export else []
     for kind in exports:
         check_choice("export format", kind, EXPORTS)
-    model = model or ("planesam" if box or point else "photo" if ignore_depth else None)
-    segmenter = None if model is None else Segmenter(model, device)
-    reads_depth = segmenter is None or "depth" in SHIPPED[segmenter.loaded().kind].needs
-    if ignore_depth and reads_depth:
-        raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
+    segmenter = options.chosen_model(
+        model or ("planesam" if box or point else None), ignore_depth, device
+    )
     recording = read_frames(
         source,
         depth=depth,
@@ -74,7 +71,7 @@ def segment(
         depth_kind=depth_kind,
         baseline=baseline,
         disparity_offset=disparity_offset,
-        ignore_depth=not reads_depth,
+        ignore_depth=segmenter is not None and not segmenter.reads_depth,
         color_topic=color_topic,
         depth_topic=depth_topic,
     )
@@ -159,6 +156,8 @@ def _print_one(result: Segmentation, path: Path) -> None:
     if result.scale == "estimated":
         predicted = ", .predicted-depth.png"
         say(f"Distances are estimated from the photo. Camera: {result.source.camera}.")
+    else:
+        say(f"Depth: {result.source.depth_unit:g} m per step ({result.source.depth_unit_origin}).")
     say(f"Wrote {path}.planes.png, .planes.json{predicted} and .overlay.jpg")
 
 

@@ -26,7 +26,9 @@ def finish_estimate(
     the labels, their planes, and depth that is planar wherever there is a plane."""
     ratio = planar_depth(cells, to_equations(fits), camera.resize(*cells.shape[::-1])) / depth
     cells = cells * ((ratio < _MOST_RATIO) & (ratio > 1 / _MOST_RATIO))
-    labels = follow_edges(without_specks(cells, _SPECK * cells.size), color)
+    for _ in range(2):  # two specks side by side first become one
+        cells = without_specks(cells, _SPECK * cells.size)
+    labels = follow_edges(cells, color)
     depth = cv2.resize(depth, camera.shape[::-1])
     labels, planes = describe(labels, fits, scores, depth, camera)
     return labels, planes, planar_depth(labels, equations_of(planes), camera, depth)

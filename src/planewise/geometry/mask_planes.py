@@ -33,14 +33,15 @@ _TRIES = 16  # planes tried for each mask
 class MaskTuning(NamedTuple):
     tile: int = 5  # cells along a side
     misfit: float = 2.5  # RMS distance of a tile from its plane, in units of the noise
-    noise: float = 0.7  # of the estimate, which masks that span two planes inflate
-    share: float = 0.15  # of a mask, that must be free and lie on its plane
-    tiles: float = 3  # of the smallest plane
-    slack: float = 1.0  # over the reach of the `rgbd` model
-    margin: int = 21  # cells: the window within which a plane may grow beyond its tiles
+    noise: float = 0.8  # of the estimate, which masks that span two planes inflate
+    share: float = 0.2  # of a mask, that must be free and lie on its plane
+    tiles: float = 12  # of the smallest plane
+    slack: float = 1.7  # over the reach of the `rgbd` model
+    margin: int = 41  # cells: the window within which a plane may grow beyond its tiles
 
 
 MASK_TUNING = MaskTuning()
+PROMPTED_TUNING = MaskTuning(tiles=2, slack=1.0, margin=15)  # no neighbour is there to push back
 
 
 def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -73,9 +74,8 @@ def planes_from_masks(
     overlaps, and a mask that spills over a crease does not rob its neighbour.
     """
     inverse, rays, count = grid.inverse, grid.rays, 1 + len(scores)
-    rough = resolve_overlaps(logits, scores, inverse.shape).astype(np.uint16)
-    inside = cv2.morphologyEx(rough, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) == 0
-    inside &= (rough > 0) & (inverse > 0)
+    rough = resolve_overlaps(logits, scores, inverse.shape)
+    inside = _cores(rough) & (inverse > 0)
     noise = frame_noise(grid, inside, inside, TUNING)[0] * np.float32(tuning.noise)
 
     down, across = (np.arange(side, dtype=np.int32) // tuning.tile for side in inverse.shape)
@@ -98,13 +98,19 @@ def planes_from_masks(
     regions = grow(seeds, solve_all(moments), slack, inverse, rays, tolerance, no_edges, 0.0)
     owner = merge_touching(regions, moments, no_edges + 0.5, TUNING)
     owner = merge_apart(relabel(regions, owner), moments, inverse, rays, noise, TUNING)[owner]
-    seeds = relabel(seeds, owner)
+    seeds = relabel(seeds, owner) * _cores(relabel(tiles, owner))  # growth redraws the tiles' rims
     fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
     cells = grow(seeds, fits, slack, inverse, rays, tolerance, no_edges, 0.0)
     best = np.zeros(count)
     np.maximum.at(best, owner[1:], scores)
     planarity = np.where(rough > 0, np.float32(0.9), np.float32(0.3))
     return finish_planes(cells, fits, best, planarity, noise, grid, depth, camera, TUNING)
+
+
+def _cores(labels: np.ndarray) -> np.ndarray:
+    """The labelled cells that lie over two cells from another label."""
+    rims = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
+    return (rims == 0) & (labels > 0)
 
 
 @kernel

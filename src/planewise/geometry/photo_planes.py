@@ -16,17 +16,18 @@ from planewise.geometry.growth import grow
 from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import keep_largest, region_means, relabel
 from planewise.geometry.seeds import MAX_SEEDS, lattice_patches
+from planewise.geometry.squaring import find_lines, squared_up
 from planewise.geometry.tuning import TUNING
 
 
 class PhotoTuning(NamedTuple):
     seed_planarity: float = 0.45  # least probability of a seed's cells
-    seed_edge: float = 0.4  # highest edge probability within a seed
+    seed_edge: float = 0.33  # highest edge probability within a seed
     patch: int = 10  # cells along the side of a seed
-    turn: float = 2.0  # weight of the normals beside the embeddings
-    merge: float = 3.5  # squared distance of two regions' features within which they are one
-    merge_apart: float = 2.0  # the same, for regions that do not touch
-    plane_cells: int = 40  # of the seeds of the smallest plane
+    turn: float = 1.5  # weight of the normals beside the embeddings
+    merge: float = 5.5  # squared distance of two regions' features within which they are one
+    merge_apart: float = 1.5  # the same, for regions that do not touch
+    plane_cells: int = 70  # of the seeds of the smallest plane
     grow_planarity: float = 0.25  # least probability of a cell that joins a plane
     reach: float = 0.4  # how far from its plane a cell may lie, over its depth
     grow_edge: float = 3.0  # weight of edges against that distance
@@ -37,7 +38,7 @@ PHOTO_TUNING = PhotoTuning()
 
 
 def photo_planes(
-    maps: np.ndarray, camera: Camera, tuning: PhotoTuning = PHOTO_TUNING
+    maps: np.ndarray, color: np.ndarray, camera: Camera, tuning: PhotoTuning = PHOTO_TUNING
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(h, w) labels, with (N, 3) fits and (N,) scores by label."""
     planarity, edges, inverse = maps[layout.PLANARITY], maps[layout.EDGE], 1 / maps[layout.DEPTH]
@@ -55,8 +56,10 @@ def photo_planes(
     owner = _cluster(seeds, features, sizes, tuning)
     seeds = _largest(relabel(seeds, owner), len(owner), tuning.plane_cells)
 
-    # The normal head gives a plane its tilt, and the depth its distance.
+    # The normal head and the lines give a plane its tilt, and the depth its distance.
     normals = means(maps[layout.NORMAL])
+    units = normals[1:] / (np.linalg.norm(normals[1:], axis=1, keepdims=True) + 1e-9)
+    normals[1:] = squared_up(units, np.bincount(seeds.ravel())[1:], find_lines(color, camera))
     x, y, w = means(np.array([*rays, inverse])).T
     facing = np.minimum(np.sum(normals * np.column_stack([x, y, np.ones_like(x)]), axis=1), -0.02)
     fits = normals * (w / facing)[:, None]

@@ -39,7 +39,9 @@ def small_view(result: SegmentationData, scene: Scene) -> SmallView:
     index[scene.ids] = np.arange(len(scene.ids))
 
     def shrunk(image: np.ndarray, factor: int = 1) -> np.ndarray:
-        return cv2.resize(image, np.multiply(size, factor), interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.resize(
+            image, [side * factor for side in size], interpolation=cv2.INTER_NEAREST_EXACT
+        )
 
     labels, grey = (
         shrunk(result.labels.astype(np.int32, copy=False)),

@@ -39,7 +39,7 @@ class Scene:
 
     @cached_property
     def samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """(P, 3) points on an even lattice of the planar pixels, and the index of each one's plane."""
+        """(P, 3) points on an even lattice of the planar pixels, and their planes' indices."""
         step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
         lattice = np.s_[step // 2 :: step, step // 2 :: step]
         labels, index = self.labels[lattice], np.zeros(len(self.by_id), int)

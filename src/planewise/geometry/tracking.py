@@ -82,7 +82,7 @@ class Tracker:
         return place
 
     def _assign(self, place: _Place, points: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """An id for each plane. The largest overlaps choose first, and each id goes to one plane."""
+        """An id for each plane. The largest overlaps choose first, and no id goes twice."""
         votes, lying = _compare(place.points, place.normals, place.view)
         overlaps = votes * place.shares[:, None]
         claims = np.where(
@@ -90,7 +90,7 @@ class Tracker:
         )
         # After a wide turn, the part of a surface in view may only adjoin the part seen before.
         for track, plane in np.argwhere(
-            (lying > 0.8) & ~claims.any(axis=1)[:, None] & (shares > 0.01)
+            (lying > 0.8) & (claims.sum(axis=1) == 0)[:, None] & (shares > 0.01)
         ):
             gaps = place.points[track, ::3, None] - points[plane, ::3]
             if np.sum(gaps**2, axis=2).min() < _NEAR**2:
@@ -110,7 +110,7 @@ class Tracker:
 
 
 def _spread(scene: Scene) -> np.ndarray:
-    """(planes, _POINTS, 3) points all over each plane. One too small to be sampled has its centre."""
+    """(planes, _POINTS, 3) points all over each plane. A tiny one has only its centre."""
     (points, owners), count = scene.samples, len(scene.ids)
     sizes, points = np.bincount(owners, minlength=count), points[np.argsort(owners, kind="stable")]
     picks = (sizes.cumsum() - sizes)[:, None] + np.arange(_POINTS) * sizes[:, None] // _POINTS

@@ -95,7 +95,8 @@ class Assembler:
             else depth_part and depth_part()
         )
         color = stored.color if color is None and stored else color
-        shapes = [image.shape for image in (color, stored and stored.values) if image is not None]
+        values = stored.values if stored else None
+        shapes = [image.shape for image in (color, values) if image is not None]
         if not shapes:
             raise PlanewiseError("the frame has neither colour nor depth; give at least one")
 
@@ -121,7 +122,7 @@ class Assembler:
             pose = calibration.pose if pose is None else pose
             if calibration.mirrored and calibration.file:
                 self.warn(
-                    f"{calibration.file}: fy is negative, so its size is used and poses are mirrored"
+                    f"{calibration.file}: fy is negative; using its size, and mirroring poses"
                 )
             if calibration.mirrored and isinstance(pose, np.ndarray):
                 pose = np.diag([1, -1, 1, 1]) @ pose @ np.diag([1, -1, 1, 1])
@@ -196,14 +197,16 @@ class Assembler:
         if stored.unit and stored.values.dtype.kind == "f":
             from_preset = None  # a preset's steps are those of its dataset's integer files
         stated = (self._unit, from_preset, stored.unit, calibration.unit, entry.unit)
-        unit, *others = [each for each in stated if each] or [None]
+        if not any(stated):
+            return None
+        unit, *others = filter(None, stated)
         for other in others:
-            if unit and other and not math.isclose(unit.metres, other.metres):
+            if not math.isclose(unit.metres, other.metres):
                 self.warn(
                     f"using the depth unit {unit.metres:g} m from {unit.origin}, although "
                     f"{other.origin} says {other.metres:g}"
                 )
-            elif unit and other and not (unit.decode or unit.ray_length):
+            elif not (unit.decode or unit.ray_length):
                 unit = replace(unit, decode=other.decode, ray_length=other.ray_length)
         return unit
 

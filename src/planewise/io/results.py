@@ -95,7 +95,7 @@ class Segmentation(SegmentationData):
         return replace(self, labels=labels, planes=planes)
 
     def planar_depth(self) -> np.ndarray:
-        """(H, W) metres: the planes' where there are any, and the frame's or predicted elsewhere."""
+        """(H, W) metres: the planes' where there are any; elsewhere measured or predicted."""
         rest = self.frame.depth if self.depth is None and self.frame else self.depth
         if rest is not None:
             rest = cv2.resize(rest, self.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
@@ -179,7 +179,7 @@ class Segmentation(SegmentationData):
         }
 
     def to_planercnn(self) -> np.ndarray:
-        """(N, 3) in the order of `planes`: normal times offset, with x right, y forward and z up."""
+        """(N, 3) in the order of `planes`: normal times offset; x right, y forward, z up."""
         x, y, z = np.reshape([-plane.normal * plane.offset for plane in self.planes], (-1, 3)).T
         return np.column_stack([x, z, -y]).astype(np.float32)
 

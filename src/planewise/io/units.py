@@ -69,7 +69,7 @@ def parse_unit(unit: object) -> Unit:
 
 
 def to_metres(stored: np.ndarray, unit: Unit | None, path: Path) -> np.ndarray:
-    """Apply `unit`, or metres to floats without one. The values may refute a unit, not choose one."""
+    """Apply `unit`, or metres to floats without one. Values may refute a unit, not choose one."""
     if unit and unit.name == "2d-3d-s" and stored.shape[1] == 2 * stored.shape[0]:
         raise PlanewiseError(f"{path}: a panorama; use the area's data folder in place of pano")
     if unit and unit.decode:

@@ -30,7 +30,7 @@ class AutomaticMasks:
                 f"{model}: not a SAM model that can be read or downloaded; give a Hugging Face "
                 "name such as facebook/sam-vit-base, or a folder with its files"
             ) from error
-        self.network, self.device = network.to(device).eval(), device  # type: ignore[arg-type]
+        self.network, self.device = network.to(device).eval(), device
         steps = (torch.arange(points) + 0.5) / points
         self.grid = torch.cartesian_prod(steps, steps).to(device)
 

@@ -28,11 +28,11 @@ def resize_like(source: Tensor, like: Tensor, align_corners: bool = False) -> Te
 
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
     """Multi-head attention over (B, tokens, width) projections."""
-    split = [
+    query, key, value = [
         part.reshape(part.shape[0], part.shape[1], heads, -1).transpose(1, 2)
         for part in (query, key, value)
     ]
-    return functional.scaled_dot_product_attention(*split).transpose(1, 2).flatten(2)
+    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:

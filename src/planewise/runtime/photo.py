@@ -34,5 +34,7 @@ class PhotoPipeline:
         assert frame.color is not None
         maps = self.maps(frame.color, camera)
         return Output(
-            *finish_estimate(*photo_planes(maps, camera), maps[DEPTH], frame.color, camera)
+            *finish_estimate(
+                *photo_planes(maps, frame.color, camera), maps[DEPTH], frame.color, camera
+            )
         )

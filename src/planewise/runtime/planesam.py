@@ -11,7 +11,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import FrameData
 from planewise.geometry.grid import make_grid
 from planewise.geometry.guided import shrunk
-from planewise.geometry.mask_planes import planes_from_masks
+from planewise.geometry.mask_planes import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
 from planewise.geometry.sam_inputs import depth_input
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
@@ -49,11 +49,12 @@ class PlaneSamPipeline:
         assert frame.color is not None and frame.depth is not None
         depth = soften_terraces(frame.depth)
         embedded, trust = self.embed(frame.color, depth, camera), np.ones(1)
+        tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING
         if boxes is None:
             boxes, trust = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
         scores, grid = (trust * quality).clip(0, 1), make_grid(depth, camera)
-        return Output(*planes_from_masks(logits, scores, depth, camera, grid))
+        return Output(*planes_from_masks(logits, scores, depth, camera, grid, tuning))
 
     @torch.inference_mode()
     def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:

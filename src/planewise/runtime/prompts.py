@@ -15,7 +15,7 @@ def checked_prompts(given: ArrayLike | None, kind: str, shape: tuple[int, int]) 
         prompts = np.atleast_2d(np.array([] if given is None else given, np.float32))
         prompts = prompts.reshape(0, len(fields)) if prompts.size == 0 else prompts
     except (TypeError, ValueError):
-        prompts = np.empty(0)
+        prompts = np.empty(0, np.float32)
     if prompts.shape[1:] != (len(fields),) or len(prompts) > MOST_PROMPTS:
         raise PlanewiseError(
             f"a {kind} is {len(fields)} numbers, {','.join(fields)} in pixels; "

@@ -69,7 +69,7 @@ class Segmenter:
             source = replace(source, depth_unit=0.001, depth_unit_origin="predicted")
         return Segmentation(
             labels=labels,
-            planes=planes,
+            planes=planes,  # type: ignore[arg-type]
             camera=camera,
             model=model.title,
             scale="measured" if depth is None else "estimated",
@@ -78,9 +78,13 @@ class Segmenter:
             frame=frame,
         )
 
+    @property
+    def reads_depth(self) -> bool:
+        return "depth" in SHIPPED[self.loaded().kind].needs
+
     def loaded(self, default: str = "rgbd") -> LoadedModel:
         """The model that was named or, failing that, `default`."""
-        return self._load(default if self._named is None else self._named)
+        return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
 
 
 def default_model(has_depth: bool) -> str:

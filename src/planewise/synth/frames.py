@@ -9,8 +9,8 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError
-from planewise.core.segmentation import PlaneData
 from planewise.io.frames import Frame
+from planewise.io.planes import Plane
 from planewise.io.results import Segmentation
 from planewise.synth.render import View, render
 from planewise.synth.scenes import Scene, make_scene, nearby_scene
@@ -48,7 +48,7 @@ def render_frame(
     frame = _sensed(scene, view, sensor or drawn, rng)
     areas = np.bincount(view.labels.ravel())
     planes = [
-        PlaneData(label, plane[:3], float(plane[3]), int(areas[label]), rms=0.0, score=1.0)
+        Plane(label, plane[:3], float(plane[3]), int(areas[label]), rms=0.0, score=1.0)
         for label, plane in enumerate(view.planes, start=1)
     ]
     labels = view.labels.astype(np.int32)

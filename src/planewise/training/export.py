@@ -26,7 +26,7 @@ def _trace(network: Network) -> bytes:
         # leaves no source paths in the graph.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            network.to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            network.to(memory_format=torch.contiguous_format),
             tuple(torch.zeros(1, channels, side, side) for channels in inputs.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),

@@ -109,7 +109,7 @@ def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, Ru
             )
         network = load_network(initial, plan.network | settings.network_changes)
         settings = replace(settings, history=initial.history)
-    network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last)
     return network, replace(settings, network=network.settings)
 
 

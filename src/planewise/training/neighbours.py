@@ -12,6 +12,7 @@ from planewise.io.frames import Frame
 POINTS = 2048
 _GAPS = (20, -20, 1, -1)  # frames: the paper's, then those of pairs and of thinned recordings
 _LEAST_SHARED = 0.2
+_MOST_CHANGE = 1.0  # of the pose matrix: a metre, or 40 degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,8 @@ def find_neighbour(dataset: Dataset, index: int, frame: Frame) -> Neighbour | No
     camera = frame.camera.resize(*frame.depth.shape[::-1])
     for other in (dataset[index + gap].frame for gap in _GAPS if 0 <= index + gap < len(dataset)):
         if other.pose is None or other.depth is None or other.camera is None:
+            continue
+        if np.linalg.norm(other.pose - frame.pose) > _MOST_CHANGE:
             continue
         neighbour = neighbour_from(other.depth, other.camera, other.pose, frame.pose)
         points = neighbour.points[neighbour.points[:, 2] > 0.01]

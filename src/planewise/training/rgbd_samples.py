@@ -42,7 +42,7 @@ def rgbd_batches(supply: Supply) -> Iterator[Batch]:
 
 def _samples(supply: Supply) -> Iterator[Sample]:
     rng, frames = supply.rng, supply.frames(views.Needs(color=False, depth=True))
-    rendered, real = _rendered_crops(rng), frames and _dataset_crops(frames, rng)
+    rendered, real = _rendered_crops(rng), _dataset_crops(frames, rng) if frames else None
     while True:
         crop = next(rendered if real is None or rng.random() < supply.sampling.rendered else real)
         color = None

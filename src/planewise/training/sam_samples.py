@@ -33,10 +33,10 @@ def _sample(view: View, supply: Supply, anything: bool) -> Sample:
     rng, sampling, (width, height) = supply.rng, supply.sampling, supply.network.size
     view, count = without_small_planes(view), sampling.prompts
     if anything and view.masks is not None:
-        masks = view.masks
+        candidates = view.masks
     else:
-        masks = view.labels == np.arange(1, len(view.planes))[:, None, None]
-    masks = [mask for mask in masks if mask.any()]
+        candidates = view.labels == np.arange(1, len(view.planes))[:, None, None]
+    masks = [mask for mask in candidates if mask.any()]
     # One prompt is the paper's, drawn evenly. Several favour the planes that fill the image.
     odds = np.array([mask.sum() for mask in masks]) ** (0.5 if count > 1 else 0)
     order = np.argsort(rng.exponential(size=len(masks)) / odds)

@@ -19,7 +19,7 @@ def lay_texture(
     texture: np.ndarray,
     width: float,
 ) -> np.ndarray:
-    """A copy of the (H, W, 3) `picture` with `texture`, `width` metres across, repeated over `mask`.
+    """A copy of `picture` (H, W, 3) with `texture`, `width` metres across, repeated over `mask`.
 
     `frame` (3, 3) has as columns the texture's right, its up, and a point of the plane.
     """
@@ -70,7 +70,8 @@ def _sampled(texture: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
     # Between the footprint's long and mean side: a little shimmer for much less blur.
     footprint = np.maximum(across, down) ** 0.75 * np.minimum(across, down) ** 0.25
     levels = np.log2(footprint.clip(1, max(height, width)))
-    result, u, v = np.zeros((*u.shape, 3), np.uint8), u % 1, v % 1
+    result: np.ndarray = np.zeros((*u.shape, 3), np.uint8)
+    u, v = u % 1, v % 1
     for level in range(int(levels.min()), int(np.ceil(levels.max())) + 1):
         size = [min(max(1, round(side / 2**level)), _MOST_TEXELS) for side in (width, height)]
         small = cv2.resize(texture, size, interpolation=cv2.INTER_AREA)

@@ -32,7 +32,7 @@ class Calibration:
         return cls(lambda width, height: camera, (camera.width, camera.height), origin)
 
     def camera(self, *shapes: tuple[int, ...]) -> Camera:
-        """Without a stated size, it is meant for the first of `shapes` whose middle is its centre."""
+        """Without a stated size, it is for the first of `shapes` whose middle is its centre."""
         if self.size is not None:
             return self.build(*self.size)
         for height, width in (shape[:2] for shape in shapes):
@@ -40,9 +40,9 @@ class Calibration:
             if max(abs(camera.cx / width - 0.5), abs(camera.cy / height - 0.5)) < _OFF_CENTRE:
                 return camera
         raise PlanewiseError(
-            f"the camera states no size, and its centre ({camera.cx:g}, {camera.cy:g}) does not fit "
-            f"a {width}x{height} image but one of about {2 * camera.cx:.0f}x{2 * camera.cy:.0f}; "
-            "state it by writing the six numbers fx fy cx cy width height"
+            f"the camera states no size, and its centre ({camera.cx:g}, {camera.cy:g}) suits "
+            f"not {width}x{height} but about {2 * camera.cx:.0f}x{2 * camera.cy:.0f}; "
+            "state the size by writing the six numbers fx fy cx cy width height"
         )
 
 

@@ -8,8 +8,18 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 
-_OPENCV = ("", "none", "plumbbob", "rationalpolynomial", "radtan", "opencv", "pinhole")
-_OPENCV += ("brownconrady", "modifiedbrownconrady", "simplepinhole")
+_OPENCV = (
+    "",
+    "none",
+    "plumbbob",
+    "rationalpolynomial",
+    "radtan",
+    "opencv",
+    "pinhole",
+    "brownconrady",
+    "modifiedbrownconrady",
+    "simplepinhole",
+)
 _REALSENSE = ("none", "modified brown conrady", "inverse brown conrady", "f-theta", "brown conrady")
 
 

@@ -76,7 +76,7 @@ def document_cameras(document: Any) -> list[Calibration]:
         return found
     if isinstance(document, dict) and re.search("controls-|param-|viewer", " ".join(document)):
         raise PlanewiseError(
-            "holds RealSense settings but no intrinsics; export the calibration, or a frame's metadata"
+            "holds RealSense settings but no intrinsics; export the calibration instead"
         )
     lacking = [name for name in _OURS if not isinstance(document, dict) or name not in document]
     raise PlanewiseError(
@@ -101,7 +101,8 @@ def _own_cameras(fields: Fields) -> Iterator[Calibration]:
     elif {"fx", "fy", "ppx", "ppy"} <= fields.keys():
         yield realsense_camera(fields, size)
     elif {"fx", "fy", "cx", "cy"} <= fields.keys():
-        found = from_numbers(*(fields[key] for key in _OURS[2:]), size, fields.get("distortion"))
+        fx, fy, cx, cy = (fields[key] for key in _OURS[2:])
+        found = from_numbers(fx, fy, cx, cy, size, fields.get("distortion"))
         unit = None if fields.get("depth_unit") is None else parse_unit(fields["depth_unit"])
         yield replace(found, unit=unit, pose=fields.get("pose"))
     elif size and ({"K", "P"} <= fields.keys() or {"k", "p"} <= fields.keys()):
@@ -161,8 +162,8 @@ def ros_camera(info: Fields, rectified: bool) -> Calibration:
 
 def _nerfstudio(fields: Fields) -> Iterator[Calibration]:
     """One camera for each frame that has its own values, and one for all the others."""
-    frames = fields.get("frames") if isinstance(fields.get("frames"), list) else []
-    for frame in ({}, *(frames or ())):
+    frames: list[Fields] = fields["frames"] if isinstance(fields.get("frames"), list) else []
+    for frame in [{}, *frames]:
         own, images = {**fields, **frame}, ("file_path", "depth_file_path")
         if ("fl_x" in own or "camera_angle_x" in own) and (not frame or frame.keys() & _PER_FRAME):
             found = replace(

@@ -26,7 +26,7 @@ def _header_number(header: bytes, pattern: bytes) -> int:
 def _grid(path: Path, width: int, height: int, points: int) -> tuple[int, int]:
     if min(width, height) <= 1:
         raise PlanewiseError(
-            f"{path}: an unorganised cloud, with no image grid; save it organised, or as a depth image"
+            f"{path}: an unorganised cloud; save it with its image grid, or as a depth image"
         )
     check_shape((height, width), path)
     if points != width * height or points > path.stat().st_size * _MOST_EXPANSION / 12:

@@ -47,7 +47,9 @@ def _contents(result: "Segmentation", name: str, formats: Collection[str]) -> di
     files = {}
     meshes = triangulate(result.planes) if {"glb", "obj", "ply"} & set(formats) else []
     if {"glb", "obj"} & set(formats):
-        atlas, uvs = texture_atlas(meshes, result.frame and result.frame.color, result.camera)
+        atlas, uvs = texture_atlas(
+            meshes, result.frame.color if result.frame else None, result.camera
+        )
     if "glb" in formats:
         files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, result.gravity)
     if "obj" in formats:

@@ -52,7 +52,9 @@ def find_stray(folder: Path, options: ReadOptions) -> Listing:
             pose = poses.finite(poses.from_quaternion(row[5:9], row[2:5]))
         if len(row) >= 13 and odometry:
             with naming(odometry):
-                camera = replace(from_numbers(*row[9:13]), origin=f"file {odometry.name}")
+                camera = replace(
+                    from_numbers(row[9], row[10], row[11], row[12]), origin=f"file {odometry.name}"
+                )
         depth = partial(_read_depth, depths[index], confidences.get(index))
         time, color = row[0] if row else times[index], partial(read_color, index)
         entries.append(

@@ -2,6 +2,7 @@
 
 import re
 import struct
+import weakref
 from bisect import bisect_left
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,10 +44,7 @@ class _Bag:
         with self.guarded():
             self.reader = AnyReader([path], default_typestore=get_typestore(Stores.LATEST))
             self.reader.open()
-
-    def __del__(self) -> None:
-        if hasattr(self, "reader") and self.reader.isopen:
-            self.reader.close()
+        weakref.finalize(self, self.reader.close)
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -162,7 +160,8 @@ def _choose(
     likely = [wanted] if wanted else [topic for topic in topics if not _INFRARED.search(topic)]
     if len(likely) > 1:
         raise PlanewiseError(
-            f"{path}: has several {kind} topics; pass --{kind}-topic with one of {', '.join(likely)}"
+            f"{path}: has several {kind} topics; pass --{kind}-topic with one of "
+            f"{', '.join(likely)}"
         )
     return likely[0] if likely else None
 

@@ -56,6 +56,11 @@ def find_frame_folder(folder: Path, options: ReadOptions) -> Listing:
 
 def find_photos(folder: Path, options: ReadOptions) -> Listing:
     paths = [path for path in listed(folder, PHOTOS) if not _RESULT.fullmatch(path.name)]
+    if deep := next((path for path in paths if "depth" in path.stem.lower()), None):
+        raise PlanewiseError(
+            f"{deep}: looks like depth among photos; name each pair NAME.depth.png and "
+            "NAME.color.jpg, or put them in the folders depth and color"
+        )
     stems = {path.stem for path in paths}
     named = (lambda path: path.stem) if len(stems) == len(paths) else (lambda path: path.name)
     return Listing("photos", [Entry(named(path), path) for path in paths])

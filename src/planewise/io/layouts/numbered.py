@@ -57,7 +57,7 @@ def find_replica(folder: Path, options: ReadOptions) -> Listing:
     if not depths:
         return Listing("Replica", [])
     (frames, notes), trajectory = paired(folder, colors, depths), child(folder, "traj.txt")
-    rows = read_rows(trajectory, 16, "a Replica trajectory") if trajectory else []
+    rows = read_rows(trajectory, 16, "a Replica trajectory") if trajectory else np.empty((0, 0))
     poses: dict[int | str, np.ndarray | None] = {
         index: finite(row.reshape(4, 4)) for index, row in enumerate(rows)
     }
@@ -76,11 +76,14 @@ def find_redwood(folder: Path, options: ReadOptions) -> Listing:
         return Listing("colour and depth folders", [])
     (frames, notes), logs = _pairs(folder), listed(folder, [".log"])
     log = child(folder, "trajectory.log") or (logs[0] if len(logs) == 1 else None)
-    rows = read_rows(log, 3 + 16, "a Redwood trajectory") if log else []
+    rows = read_rows(log, 3 + 16, "a Redwood trajectory") if log else np.empty((0, 0))
     # A trajectory counts from 0, and some copies' files from 1.
     first = min((key for key, _, _ in frames if isinstance(key, int)), default=0)
     shift = int(first == 1 and len(rows) == len(frames))
     poses = {row[0] + shift: finite(row[3:].reshape(4, 4)) for row in rows}
     camera = child(folder, *_CAMERA_FILES)
-    entries = [Entry(_name(*images), *images, camera, poses.get(key)) for key, *images in frames]
+    entries = [
+        Entry(_name(color, depth), color, depth, camera, poses.get(key))
+        for key, color, depth in frames
+    ]
     return Listing("colour and depth folders", entries, notes)

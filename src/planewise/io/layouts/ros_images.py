@@ -106,7 +106,7 @@ def _decode_rvl(words: np.ndarray, out: np.ndarray) -> bool:
         while more:  # three bits at a time, the lowest first
             if nibble >= 8 * len(words) or shift > 30:
                 return False
-            bits = np.int64(words[nibble >> 3]) >> (28 - 4 * (nibble & 7))
+            bits = int(words[nibble >> 3]) >> (28 - 4 * (nibble & 7))
             number, shift, more, nibble = (
                 number | (bits & 7) << shift,
                 shift + 3,

@@ -56,7 +56,8 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
         check_shape(tuple(depth_size[::-1]), path)
         if depth_kind not in (_RAW, _ZLIB) or not 1 <= steps < 1e6:
             raise PlanewiseError(
-                f"{path}: its depth is neither raw nor zlib, or has no unit; convert it with SensReader"
+                f"{path}: its depth is neither raw nor zlib, or has no unit; "
+                "convert it with SensReader"
             )
         lens = (
             (matrices[:16], color_size) if options.ignore_depth else (matrices[32:48], depth_size)

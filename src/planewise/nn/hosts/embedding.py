@@ -54,14 +54,14 @@ class PlaneEmbedding(Host):
         self.settings = {"backbone": backbone, "size": list(size), "width": width}
         self.settings |= {"stride": stride, "coordinates": coordinates, **planeseg}
         channels = self.backbone.channels[-4:]
-        own = {"multiscale": _TopDown(channels, width)}
+        own: dict[str, Any] = {"multiscale": _TopDown(channels, width)}
         self.planeseg = PlaneSeg(channels, width, in_pass=True, **own | planeseg)
         self.stem = _TopDown(self.backbone.channels[:1], width) if stride == 1 else None
         self.to_stem = nn.Conv2d(width, width, 1) if stride == 1 else nn.Identity()
         self.from_rays = nn.Conv2d(3, width, 1) if coordinates else None
         self.last = nn.Conv2d(width, width, 3, padding=1)
         self.heads = nn.Conv2d(width, 1 + 2 + 3, 1)
-        self.heads.bias.data[-1] += 0.3  # a wall at 3 m
+        self.heads.get_parameter("bias").data[-1] += 0.3  # a wall at 3 m
 
     def _maps(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """(B, 6, h, w) planarity logit, embedding and n/d; and the edge logits."""
@@ -96,9 +96,14 @@ class PlaneEmbedding(Host):
         chances, points, shape = logits[0].sigmoid(), points.T, maps.shape[-2:]
         depth = 1 / (fits.unflatten(1, shape) * resize_like(rays, maps)[0]).sum(0).clamp(0.1, 1e4)
         planar = (chances > _LEAST_PLANARITY).nonzero()[:, 0]
+        radius = 0.5 if self.frozen_backbone else 0.25  # a small model's clusters are looser
         # Evenly spread, not drawn at random, so that one input always gives one output.
         sampled = planar[torch.arange(_SAMPLES * bool(len(planar))) * len(planar) // _SAMPLES]
-        centres = find_centres(points[sampled], chances[sampled], 10) if len(planar) else points[:0]
+        centres = (
+            find_centres(points[sampled], chances[sampled], 10, radius)
+            if len(planar)
+            else points[:0]
+        )
         shares = assignment(centres, points)
         weights = shares[:, sampled] * (shares[:, sampled] >= 0.5) + 1e-9
         weights = weights / weights.sum(dim=1, keepdim=True)

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-_RADIUS = 0.25
 _ANCHORS = 10  # along a side
 
 
@@ -14,23 +13,23 @@ def squared_distances(first: Tensor, second: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def find_centres(points: Tensor, chances: Tensor, shifts: int) -> Tensor:
+def find_centres(points: Tensor, chances: Tensor, shifts: int, radius: float = 0.25) -> Tensor:
     """(K, 2) modes of (N, 2) sampled embeddings, each weighted by its chance of being planar."""
     low, high = points.aminmax(dim=0)
     steps = torch.linspace(1 / 22, 21 / 22, _ANCHORS, device=points.device)
     anchors = low + torch.cartesian_prod(steps, steps) * (high - low)
 
     def supported(anchors: Tensor, least: float) -> Tensor:
-        return anchors[(squared_distances(anchors, points) < _RADIUS**2).float() @ chances > least]
+        return anchors[(squared_distances(anchors, points) < radius**2).float() @ chances > least]
 
     anchors = supported(anchors, 3)
     for _ in range(shifts):
         # The limit keeps the exponential clear of denormal numbers, which are slow.
-        exponents = (squared_distances(anchors, points) / (2 * _RADIUS**2)).clamp(max=40)
+        exponents = (squared_distances(anchors, points) / (2 * radius**2)).clamp(max=40)
         weights = torch.exp(-exponents) * chances
         anchors = weights @ points / weights.sum(dim=1, keepdim=True)
     anchors = supported(anchors, 10)
-    near = squared_distances(anchors, anchors) < _RADIUS**2
+    near = squared_distances(anchors, anchors) < radius**2
     free, centres = torch.ones_like(anchors[:, 0], dtype=torch.bool), []
     for index in near.sum(dim=1).argsort(descending=True, stable=True).tolist():
         if free[index]:

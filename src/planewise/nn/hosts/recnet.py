@@ -96,7 +96,10 @@ class PlaneRecNet(Host):
                 ]:
                     conv = block.get_submodule("conv2")
                     block.conv2 = DeformableConv(conv.in_channels, conv.out_channels, conv.stride)  # type: ignore[arg-type]
-        own = {"multiscale": _BottomUp(channels, width, self.frozen_backbone), "bottleneck": True}
+        own: dict[str, Any] = {
+            "multiscale": _BottomUp(channels, width, self.frozen_backbone),
+            "bottleneck": True,
+        }
         self.planeseg = PlaneSeg(channels, width, **own | planeseg)
         self.instance_head = solo.InstanceHead(width, width // 2, self.grids)
         self.mask_head = solo.MaskHead(width, width // 2)

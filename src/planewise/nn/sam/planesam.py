@@ -74,7 +74,8 @@ class PlaneSam(Network):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """`batch` has `color`, `depth`, `labels`, and for each image's prompts their `points`,
         `kinds`, target `masks` and whether they are `used`."""
-        color, learns, losses = batch["color"] / 255, self.settings["learns"], {}
+        color, learns = batch["color"] / 255, self.settings["learns"]
+        losses: dict[str, Tensor] = {}
         embedding = None
         if learns != "detector" or isinstance(self.detector, SlimDetector):
             embedding = self.sam.embed(color, batch["depth"])
