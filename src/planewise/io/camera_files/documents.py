@@ -21,6 +21,7 @@ from planewise.io.units import Unit, parse_unit
 
 Fields = Mapping[str, Any]
 MAX_MARKUP_BYTES = 2**16  # of YAML and XML, which parse slowly
+_DEEPEST = 20
 _MATRIX = re.compile(r"k\d?|m\d|cam_k|camera_?(k_)?matrix.*|intrinsics?(_?matrix)?|mtx|k_.*", re.I)
 _SIZES = (
     ("width", "height"),
@@ -39,14 +40,18 @@ def load_document(path: Path) -> Any:
     text = "\n".join(read_lines(path, MAX_MARKUP_BYTES))
     faults = (yaml.YAMLError, ElementTree.ParseError, RecursionError)
     with reading(path, "YAML or XML camera file", *faults):
-        if "<!DOCTYPE" in text or re.search(r"[\[{]{20}", re.sub(r"\s", "", text)):
-            raise ValueError("it declares entities or nests too deeply")
+        if "<!DOCTYPE" in text:
+            raise ValueError("it declares entities")
         if path.suffix.lower() == ".xml":
             return _numeric(_from_xml(ElementTree.fromstring(text)))
         # The base loader builds only text, lists and maps, and passes over OpenCV's tags.
         text = re.sub(r"\A\s*%YAML.*", "", text)
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
-            raise ValueError("it uses aliases")
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
+                raise ValueError("it nests too deeply or uses aliases")
         return _numeric(next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None))
 
 

@@ -23,8 +23,7 @@ _FARTHEST = 10.0  # metres
 
 
 class PlaneRcnn(Host):
-    """`width` 256 gives the paper's heads, numbers of regions and thresholds. A narrower model
-    looks at fewer regions, and keeps more of the detections that overlap."""
+    """`width` 256 gives the paper's heads and numbers of regions. A narrower model has fewer."""
 
     def __init__(
         self,
@@ -54,7 +53,6 @@ class PlaneRcnn(Host):
             nms_thresh=0.7,
         )
         self.heads = PlaneHeads(width, 4 * width, 200 if self.full else 48, scale)
-        self.heads.score_thresh, self.heads.nms_thresh = (0.5, 0.3) if self.full else (0.25, 0.45)
         self.depth_decoder = DepthDecoder(width, fine=self.full)
         self.refinement = RefinementNetwork(32 if self.full else 8)
         self.refined_stride = 2.5 if self.full else 4
@@ -76,10 +74,15 @@ class PlaneRcnn(Host):
     ) -> tuple[Found, Tensor, Tensor]:
         """For a batch of one: the planes, with refined logits for shares; their masks before
         refinement; and the composite depth."""
-        boxes, scores, normals, masks = self.heads.detect(maps, batch["rays"], proposals, most)
+        boxes, scores, normals, masks = self.heads.detect(
+            maps, batch["rays"], proposals, most, lenient=self.training
+        )
         shape = [max(4, 4 * round(side / self.refined_stride / 4)) for side in depth.shape]
         scale = boxes.new_tensor([shape[1] / depth.shape[1], shape[0] / depth.shape[0]] * 2)
         masks = paste_masks_in_image(masks.detach(), boxes.detach() * scale, shape)[:, 0]
+        if not self.training:  # the boxes of two pieces of one plane may overlap too little for NMS
+            kept = _not_repeated(masks > 0.5)
+            scores, normals, masks = scores[kept], normals[kept], masks[kept]
         images = torch.cat([batch["color"].float(), batch["rays"], depth[None, None]], dim=1)
         color, rays, (small,) = functional.interpolate(images, shape, mode="bilinear")[0].split(3)
 
@@ -129,6 +132,15 @@ class PlaneRcnn(Host):
         points, axis = batch["neighbour_points"][index], batch["neighbour_axis"][index]
         losses["warping"] = warping_loss(composite, one["rays"], points, axis)
         return losses | self.planeseg.losses(edges, labels, batch["depth"] > 0)
+
+
+def _not_repeated(masks: Tensor) -> Tensor:
+    """(K,) whether over half of a mask lies outside the better ones that are kept."""
+    taken, kept = masks.new_zeros(masks.shape[1:]), masks.new_zeros(len(masks))
+    for index, mask in enumerate(masks):
+        kept[index] = 2 * (mask & taken).sum() < mask.sum()
+        taken |= mask & kept[index]
+    return kept
 
 
 def warping_loss(depth: Tensor, rays: Tensor, points: Tensor, axis: Tensor) -> Tensor:

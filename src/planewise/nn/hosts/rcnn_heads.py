@@ -53,7 +53,7 @@ class PlaneHeads(RoIHeads):
             batch_size_per_image=regions,
             positive_fraction=0.33,
             bbox_reg_weights=(10, 10, 5, 5),
-            score_thresh=0,
+            score_thresh=0.5,
             nms_thresh=0.3,
             detections_per_img=100,
             mask_roi_pool=mask_pool,
@@ -93,16 +93,20 @@ class PlaneHeads(RoIHeads):
         }
 
     def detect(
-        self, maps: dict[str, Tensor], rays: Tensor, proposals: Tensor, most: int
+        self, maps: dict[str, Tensor], rays: Tensor, proposals: Tensor, most: int, lenient: bool
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """One image's boxes (K, 4), scores (K,), unit normals (K, 3) and masks (K, 1, 28, 28)."""
+        """One image's boxes (K, 4), scores (K,), unit normals (K, 3) and masks (K, 1, 28, 28).
+
+        `lenient` keeps more, so that the refinement has something to learn from early on.
+        """
+        least, overlap = (0.25, 0.45) if lenient else (self.score_thresh, self.nms_thresh)
         logits, deltas, residuals = self._describe(maps, rays, [proposals])
         chances, rows = logits.softmax(dim=1), torch.arange(len(logits))
         classes, scores = 1 + chances[:, 1:].argmax(dim=1), 1 - chances[:, 0]
         boxes = self.box_coder.decode_single(deltas[rows, classes], proposals)
         boxes = clip_boxes_to_image(boxes, rays.shape[-2:])
-        rows = rows[(scores > self.score_thresh) & (boxes[:, 2:] - boxes[:, :2] > 1).all(dim=1)]
-        rows = rows[nms(boxes[rows], scores[rows], self.nms_thresh)[:most]]
+        rows = rows[(scores > least) & (boxes[:, 2:] - boxes[:, :2] > 1).all(dim=1)]
+        rows = rows[nms(boxes[rows], scores[rows], overlap)[:most]]
         classes = classes[rows]
         normals = functional.normalize(self.anchors[classes - 1] + residuals[rows, classes])
         masks = self._masks(maps, rays, [boxes[rows]])[torch.arange(len(rows)), classes, None]
