@@ -128,8 +128,8 @@ def _depth_losses(log_depth: Tensor, depth: Tensor, to_scale: Tensor) -> dict[st
         for axis, n in ((1, e.shape[1] - 1), (2, e.shape[2] - 1))
     ]
     return {
-        "depth": 8 * masked_mean(error.abs(), valid * to_scale[:, None, None]),
-        "depth_shape": 8 * masked_mean((error - shift).abs(), valid),
+        "depth": 3 * masked_mean(error.abs(), valid * to_scale[:, None, None]),
+        "depth_shape": 3 * masked_mean((error - shift).abs(), valid),
         "depth_slope": 1.5 * torch.stack(slopes).sum(),
     }
 

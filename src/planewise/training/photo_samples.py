@@ -14,7 +14,7 @@ from planewise.training.views import Needs, View
 
 _SHAPES = {(4, 3): 0.8, (3, 4): 0.12, (16, 9): 0.08}  # and their shares of the batches
 _MOST_ZOOM = 1.7
-_USES = 8
+_USES = 12
 
 
 def photo_batches(supply: Supply) -> Iterator[Batch]:
