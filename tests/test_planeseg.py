@@ -1,5 +1,6 @@
 """The PlaneSeg plug-in and its three hosts."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -12,12 +13,14 @@ from scenes import CAMERA, CORNER, corner, rays
 import planewise as pw
 from planewise.datasets import open_dataset
 from planewise.evaluation import evaluate
+from planewise.io.writing import write_labelled
 from planewise.nn import PlaneSeg, edge_labels, edge_loss
 from planewise.nn.hosts import meanshift, solo
 from planewise.nn.hosts.rcnn import warping_loss
 from planewise.nn.hosts.recnet_losses import plane_normal_loss
 from planewise.nn.zoo import build_network, load_network
 from planewise.runtime.models import open_checkpoint
+from planewise.synth.frames import render_frame
 from planewise.training.loop import train
 from planewise.training.recipes import RECIPES
 from planewise.training.sampling import Sampling, Supply
@@ -226,21 +229,15 @@ def test_true_depth_warps_onto_the_second_view(run, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", LOSSES)
-def test_a_host_overfits_eight_frames(model, run, tmp_path):
-    run(
-        "synth",
-        "--count",
-        8,
-        "--seed",
-        3,
-        "--size",
-        "256x192",
-        "--sensor",
-        "perfect",
-        "-o",
-        tmp_path / "data",
-    )
+def test_a_host_overfits_eight_frames(model, tmp_path):
+    # As many planes as the papers' frames have. Most rendered ones have dozens, mostly tiny.
+    truths = (render_frame(3, index, (256, 192), "perfect")[1] for index in itertools.count())
+    for index, truth in enumerate(
+        itertools.islice((t for t in truths if 5 <= len(t.planes) <= 12), 8)
+    ):
+        write_labelled(tmp_path / "data", str(index), truth)
     changes = {"augment": False}
     checkpoint = train(model, tmp_path / "run", data=tmp_path / "data", steps=400, changes=changes)
     scores = evaluate(open_dataset(tmp_path / "data"), pw.Segmenter(checkpoint))
+    print(f"{model}: VOI {scores.estimate('voi').value.item():.2f}")
     assert scores.estimate("voi").value < 0.5

@@ -39,7 +39,7 @@ def text_cameras(path: Path) -> list[Calibration]:
     if path.suffix.lower() == ".pincam":
         numbers = numbers[2:] + numbers[:2]
     with naming(path):
-        if len(numbers) in (4, 6):
+        if len(numbers) in (4, 6) and len(lines) in (1, len(numbers)):
             fx, fy, cx, cy, *size = numbers
             return [from_numbers(fx, fy, cx, cy, size)]
         if len(numbers) not in (9, 12, 16):
