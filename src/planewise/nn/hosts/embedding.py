@@ -96,7 +96,7 @@ class PlaneEmbedding(Host):
         chances, points, shape = logits[0].sigmoid(), points.T, maps.shape[-2:]
         depth = 1 / (fits.unflatten(1, shape) * resize_like(rays, maps)[0]).sum(0).clamp(0.1, 1e4)
         planar = (chances > _LEAST_PLANARITY).nonzero()[:, 0]
-        radius = 0.5 if self.frozen_backbone else 0.25  # a small model's clusters are looser
+        radius = 0.4 if self.frozen_backbone else 0.25  # a small model's clusters are looser
         # Evenly spread, not drawn at random, so that one input always gives one output.
         sampled = planar[torch.arange(_SAMPLES * bool(len(planar))) * len(planar) // _SAMPLES]
         centres = (
