@@ -35,7 +35,11 @@ def paper_size(model: str, **changes: object) -> pw.Segmenter:
     network = build_network(model, RECIPES[f"{model}-paper"].network | changes)
     with tempfile.TemporaryDirectory() as scratch:
         to_checkpoint(network, model, []).save(Path(scratch, "model.safetensors"))
-        return pw.Segmenter(scratch)
+        segmenter = pw.Segmenter(scratch)
+    if model == "planercnn":  # random weights would find any number, each of which takes time
+        heads = segmenter.loaded().pipeline.network.heads
+        heads.score_thresh, heads.detections_per_img = 0, 1
+    return segmenter
 
 
 @torch.inference_mode()

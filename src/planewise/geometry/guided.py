@@ -27,7 +27,7 @@ def shrunk(color: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     if step > 1:
         color = cv2.resize(color, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
     enlarging = size[0] > color.shape[1] or size[1] > color.shape[0]
-    return cv2.resize(color, size, interpolation=cv2.INTER_CUBIC if enlarging else cv2.INTER_AREA)
+    return cv2.resize(color, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
 
 
 @kernel

@@ -39,7 +39,8 @@ def find_lines(color: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarra
     ends, lengths = ends[lengths > _SHORTEST_LINE], lengths[lengths > _SHORTEST_LINE]
     if not len(ends):
         return np.empty((0, 3)), lengths
-    normals = np.cross(*(rays_at(ends[:, end], camera.resize(*size)) for end in (0, 1)))
+    first, second = (rays_at(ends[:, end], camera.resize(*size)) for end in (0, 1))
+    normals = np.cross(first, second)
     return normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths / max(size)
 
 
