@@ -21,7 +21,7 @@ from planewise.nn.sam.planesam import PlaneSam
 from planewise.nn.zoo import load_network
 from planewise.runtime.pipeline import Output
 
-_DECODED_CELLS = 4096  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
+_DECODED_CELLS = 8192  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,10 +31,7 @@ class _Block(nn.Module):
         tokens = maps.permute(0, 2, 3, 1).flatten(1, 2)
         query, key, value = self.attn["qkv"](self.norm1(tokens)).chunk(3, dim=2)
         tokens = tokens + self.attn["proj"](attend(query, key, value, _HEADS))
-        # In parts on a CPU, whose cache the hidden layer of a large image would overflow.
-        parts = tokens.split(512, dim=1) if tokens.is_cpu else [tokens]
-        hidden = (functional.gelu(self.mlp["fc1"](self.norm2(part))) for part in parts)
-        tokens = tokens + torch.cat(list(map(self.mlp["fc2"], hidden)), dim=1)
+        tokens = tokens + self.mlp["fc2"](functional.gelu(self.mlp["fc1"](self.norm2(tokens))))
         return tokens.unflatten(1, maps.shape[-2:]).permute(0, 3, 1, 2)
 
 
