@@ -97,8 +97,10 @@ def test_a_name_cannot_add_lines_and_a_users_model_is_kept(exported, tmp_path):
     files = result.export(tmp_path / "a b\nv 9 9 9", "obj")
     text = next(path for path in files if path.suffix == ".obj").read_text()
     assert "v 9 9 9" not in text and (tmp_path / text.splitlines()[1].split()[1]).is_file()
-    result.export(tmp_path / "ours", "glb")
-    result.export(tmp_path / "ours", "glb")
+    assert result.export(tmp_path / "ours", EXPORTS) == result.export(tmp_path / "ours", EXPORTS)
+    (tmp_path / "mine.coco.json").write_text("{}")
+    with pytest.raises(pw.PlanewiseError, match=r"mine\.coco\.json: is not planewise's"):
+        result.export(tmp_path / "mine", "coco")
     (tmp_path / "mine.ply").write_text("ply")
     with pytest.raises(pw.PlanewiseError, match=r"mine\.ply: is not planewise's"):
         result.export(tmp_path / "mine", "glb,ply")

@@ -21,7 +21,14 @@ if TYPE_CHECKING:
     from planewise.io.results import Segmentation
 
 EXPORTS = ("glb", "obj", "ply", "coco", "depth", "planercnn")
-_COMMON_ENDINGS = (".glb", ".obj", ".mtl", ".ply")  # which a user's own files may have
+_COMMON_ENDINGS = (
+    ".glb",
+    ".obj",
+    ".mtl",
+    ".jpg",
+    ".ply",
+    ".json",
+)  # which a user's own files may have
 
 
 def export(result: "Segmentation", path: Path, formats: Collection[str]) -> list[Path]:
@@ -54,7 +61,7 @@ def _contents(result: "Segmentation", name: str, formats: Collection[str]) -> di
         files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, result.gravity)
     if "obj" in formats:
         plain = models3d.material_name(name)
-        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG")
+        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=models3d.MARK)
         files[f"{name}.obj"], files[f"{plain}.mtl"] = models3d.to_obj(
             meshes, uvs, result.gravity, plain
         )
