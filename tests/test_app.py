@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -38,7 +37,7 @@ def address(tmp_path_factory):
                 time.sleep(0.2)
             yield f"http://127.0.0.1:{port}", home
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,7 @@ from planewise.runtime.segmenter import Segmenter
 
 def serve(port: int) -> None:
     """On loopback alone. Gradio serves only files under its own folder, which is a new one."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are deleted
     with tempfile.TemporaryDirectory(prefix="planewise-") as root:
         os.environ["GRADIO_TEMP_DIR"] = root
         theme = gr.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"])
