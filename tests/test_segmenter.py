@@ -178,9 +178,9 @@ def test_same_input_same_output_across_threads(segmenter):
         assert result.to_json() == alone.to_json()
 
 
-def test_a_photo_alone_is_refused(segmenter):
+def test_rgbd_refuses_a_photo_alone():
     with pytest.raises(pw.PlanewiseError, match="no depth"):
-        segmenter(pw.Frame(color=np.zeros((48, 64, 3), np.uint8)))
+        pw.Segmenter("rgbd")(pw.Frame(color=np.zeros((48, 64, 3), np.uint8)))
 
 
 def test_cuda_never_falls_back_silently():
