@@ -46,11 +46,6 @@ class Evaluation:
         """Those that could be computed. One frame without the means for it rules a measure out."""
         return [name for name in self._parts if self._groups[name] not in self.not_computed]
 
-    def per_frame(self, measure: str) -> np.ndarray:
-        """(frames,) values of a measure that is no curve; NaN where it is undefined."""
-        counts, totals = self._table(measure)[..., 0]
-        return np.divide(counts, totals, out=np.full(len(totals), np.nan), where=totals > 0)
-
     def estimate(self, measure: str, baseline: "Evaluation | None" = None) -> Estimate:
         """The measure or, frame for frame, how far it lies above that of a `baseline`."""
         values = self._resampled(measure)

@@ -58,8 +58,7 @@ def read_pcd(path: Path, part: str) -> StoredDepth:
 
 
 def read_ply(path: Path, part: str) -> StoredDepth:
-    with needs_extra("formats", f"{path}: reading it"):
-        from trimesh.exchange.ply import load_ply
+    from trimesh.exchange.ply import load_ply  # slow to import
 
     with reading(path, "PLY cloud with x, y and z", Exception), path.open("rb") as file:
         header = file.read(_HEADER_BYTES)

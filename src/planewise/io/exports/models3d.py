@@ -71,9 +71,10 @@ def to_obj(
         [f"# {MARK}. Metres; y is up, and the camera is at the origin.", f"mtllib {name}.mtl"],
         1,
     )
+    turn = levelling(gravity)
     for mesh, uv in zip(meshes, uvs, strict=True):
         lines += [f"o {mesh.name}", "usemtl photo"]
-        upright = mesh.vertices * _TO_GLTF @ levelling(gravity).T
+        upright = mesh.vertices * _TO_GLTF @ turn.T
         lines += [f"v {x:.5f} {y:.5f} {z:.5f}" for x, y, z in upright]
         lines += [f"vt {u:.6f} {v:.6f}" for u, v in uv]
         lines += [f"f {a}/{a} {b}/{b} {c}/{c}" for a, b, c in mesh.faces + first]
