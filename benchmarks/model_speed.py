@@ -30,12 +30,12 @@ from planewise.training.recipes import RECIPES
 BOXES = np.array([[20 * i, 10 * i, 300 + 40 * i, 200 + 30 * i] for i in range(8)], np.float32)
 
 
-def paper_size(model: str, **changes: object) -> pw.Segmenter:
+def paper_size(model: str, device: str = "cpu", **changes: object) -> pw.Segmenter:
     torch.manual_seed(0)
     network = build_network(model, RECIPES[f"{model}-paper"].network | changes)
     with tempfile.TemporaryDirectory() as scratch:
         to_checkpoint(network, model, []).save(Path(scratch, "model.safetensors"))
-        segmenter = pw.Segmenter(scratch)
+        segmenter = pw.Segmenter(scratch, device)
     if model == "planercnn":  # random weights would find any number, each of which takes time
         heads = segmenter.loaded().pipeline.network.heads
         heads.score_thresh, heads.detections_per_img = 0, 1

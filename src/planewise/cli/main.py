@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from planewise import __version__
-from planewise.cli import retexture
+from planewise.cli import options, retexture
 from planewise.cli.console import progress, report, say
 from planewise.cli.evaluate import evaluate
 from planewise.cli.inspect import inspect
@@ -57,6 +57,7 @@ def synth(
     pairs: Annotated[
         bool, typer.Option("--pairs", help="Add a second, posed view of each scene.")
     ] = False,
+    device: options.Device = "cpu",
 ) -> None:
     """Render labelled frames of procedural scenes."""
     from planewise.io.writing import write_labelled
@@ -68,7 +69,7 @@ def synth(
     for index in progress(range(count), "Rendering"):
         for view in range(1 + pairs):
             shape = (int(sides[1]), int(sides[2]))
-            _, truth = render_frame(seed, index, shape, sensor, moved=view > 0)
+            _, truth = render_frame(seed, index, shape, sensor, view > 0, device)
             write_labelled(output, f"{seed}-{index:05d}{'-b' * view}", truth)
     say(f"Wrote {count * (1 + pairs)} labelled frames to {output}")
 

@@ -1,5 +1,7 @@
 """What the `rgbd` network is shown. Training and inference both come through here."""
 
+from typing import TypeVar
+
 import cv2
 import numpy as np
 
@@ -7,31 +9,32 @@ from planewise.geometry.grid import Grid
 from planewise.geometry.jit import kernel
 
 DEPTH_CHANNELS = 7  # validity, normal (3), fine and coarse relief, range
+STEP, ZERO = 1 / 64, 128  # an input byte stands for STEP * (byte - ZERO)
 _MULTIPLE = 16
+_WINDOW = 7  # cells: the surroundings of coarse relief
 f32 = np.float32
+Image = TypeVar("Image")
 
 
-def network_inputs(grid: Grid, color: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Colour (3, h', w') and depth features (7, h', w'), zero-padded to multiples of 16.
+def network_inputs(grid: Grid, color: np.ndarray | None) -> np.ndarray:
+    """(10, h', w') uint8: colour and then depth features, padded to multiples of 16.
 
-    `color` is (h, w, 3) uint8 on the grid; without it the colour input is zero.
+    `color` is (h, w, 3) uint8 on the grid; without it the colour input stands for zero.
     """
     height, width = grid.inverse.shape
     padded = (-(-height // _MULTIPLE) * _MULTIPLE, -(-width // _MULTIPLE) * _MULTIPLE)
-    colors = np.zeros((3, *padded), f32)
+    inputs = np.full((3 + DEPTH_CHANNELS, *padded), ZERO, np.uint8)
     if color is not None:
-        _spread_color(color, colors)
-    features = np.zeros((DEPTH_CHANNELS, *padded), f32)
-    valid = (grid.inverse > 0).astype(f32)
-    total, count = (
-        cv2.boxFilter(image, -1, (7, 7), normalize=False, borderType=cv2.BORDER_CONSTANT)
-        for image in (grid.inverse, valid)
-    )
-    bordered = cv2.copyMakeBorder(grid.inverse, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-    _depth_features(
-        bordered, total, count, grid.rays, f32(grid.camera.fx), f32(grid.camera.fy), features
-    )
-    return colors, features
+        cv2.split(color, list(inputs[:3, :height, :width]))
+    border = (_WINDOW // 2,) * 4
+    bordered = cv2.copyMakeBorder(grid.inverse, *border, cv2.BORDER_CONSTANT)
+    _depth_features(bordered, grid.rays, f32(grid.camera.fx), f32(grid.camera.fy), inputs[3:])
+    return inputs
+
+
+def standardised(inputs: Image) -> Image:
+    """The values, from -2 to 2, that input bytes stand for. They come as floats."""
+    return (inputs - ZERO) * STEP  # type: ignore[operator]
 
 
 def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -> np.ndarray:
@@ -44,14 +47,6 @@ def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -
     return cv2.copyMakeBorder(
         small, 0, rows - whole[1], 0, columns - whole[0], cv2.BORDER_REPLICATE
     )
-
-
-@kernel
-def _spread_color(color: np.ndarray, out: np.ndarray) -> None:
-    for v in range(color.shape[0]):
-        for channel in range(3):
-            for u in range(color.shape[1]):
-                out[channel, v, u] = f32(color[v, u, channel]) * f32(1 / 64) - f32(2)
 
 
 @kernel
@@ -69,30 +64,25 @@ def _squash(value: f32) -> f32:
 
 @kernel
 def _depth_features(
-    bordered: np.ndarray,
-    total: np.ndarray,
-    count: np.ndarray,
-    rays: np.ndarray,
-    fx: f32,
-    fy: f32,
-    out: np.ndarray,
+    bordered: np.ndarray, rays: np.ndarray, fx: f32, fy: f32, out: np.ndarray
 ) -> None:
-    height, width = total.shape
-    focal = np.sqrt(fx * fy)
+    (height, width), focal, half = rays.shape[1:], np.sqrt(fx * fy), _WINDOW // 2
+    line = np.empty((DEPTH_CHANNELS, width), f32)
+    valid, a, b, c, fine, coarse, near = line
+    total, count = np.empty((2, bordered.shape[1]), f32)  # over the window's rows
     # Few arrays to a loop: with more, the compiler gives up on vectorising it.
     for v in range(height):
-        above, row, below = bordered[v], bordered[v + 1], bordered[v + 2]
-        valid, a, b, c = out[0, v], out[1, v], out[2, v], out[3, v]
-        fine, coarse, near = out[4, v], out[5, v], out[6, v]
+        above, below = bordered[v + half - 1, half:], bordered[v + half + 1, half:]
+        row, xs, ys = bordered[v + half, half - 1 :], rays[0, v], rays[1, v]
         for u in range(width):
             valid[u] = f32(1) if row[u + 1] > 0 else f32(0)
             near[u] = valid[u] * _squash(f32(1.4) * np.sqrt(row[u + 1]) - f32(1))
         for u in range(width):
             a[u] = _slope(row[u], row[u + 1], row[u + 2]) * fx
         for u in range(width):
-            b[u] = _slope(above[u + 1], row[u + 1], below[u + 1]) * fy
+            b[u] = _slope(above[u], row[u + 1], below[u]) * fy
         for u in range(width):
-            c[u] = row[u + 1] - a[u] * rays[0, v, u] - b[u] * rays[1, v, u]
+            c[u] = row[u + 1] - a[u] * xs[u] - b[u] * ys[u]
         for u in range(width):
             scale = (
                 f32(2) * valid[u] / np.sqrt(a[u] * a[u] + b[u] * b[u] + c[u] * c[u] + f32(1e-12))
@@ -102,12 +92,20 @@ def _depth_features(
         for u in range(width):
             here = row[u + 1]
             across = here + here - row[u] - row[u + 2] if row[u] * row[u + 2] > 0 else f32(0)
-            down = (
-                here + here - above[u + 1] - below[u + 1]
-                if above[u + 1] * below[u + 1] > 0
-                else f32(0)
-            )
+            down = here + here - above[u] - below[u] if above[u] * below[u] > 0 else f32(0)
             fine[u] = _squash((across + down) * focal / here) if here > 0 else f32(0)
+        for u in range(len(total)):
+            summed = seen = f32(0)
+            for k in range(_WINDOW):
+                summed, seen = summed + bordered[v + k, u], seen + f32(bordered[v + k, u] > 0)
+            total[u], count[u] = summed, seen
         for u in range(width):
-            relief = (f32(1) - total[v, u] / (count[v, u] * row[u + 1])) * focal
+            summed = seen = f32(0)
+            for k in range(_WINDOW):
+                summed, seen = summed + total[u + k], seen + count[u + k]
+            relief = (f32(1) - summed / (seen * row[u + 1])) * focal
             coarse[u] = _squash(relief) if row[u + 1] > 0 else f32(0)
+        for channel in range(DEPTH_CHANNELS):
+            values, stored = line[channel], out[channel, v]
+            for u in range(width):
+                stored[u] = min(max(np.int32(values[u] * f32(1 / STEP) + f32(ZERO + 0.5)), 0), 255)

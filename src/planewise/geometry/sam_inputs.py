@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.features import network_inputs
+from planewise.geometry.features import network_inputs, standardised
 from planewise.geometry.grid import make_grid
 
 
@@ -14,7 +14,7 @@ def depth_input(depth: np.ndarray, camera: Camera, size: tuple[int, int], kind: 
         return cv2.resize(depth, size)[None]
     grid = make_grid(depth, camera)
     rows, columns = grid.inverse.shape
-    features = network_inputs(grid, None)[1][:, :rows, :columns]
+    features = standardised(network_inputs(grid, None)[3:, :rows, :columns].astype(np.float32))
     return np.stack([cv2.resize(channel, size) for channel in features])
 
 

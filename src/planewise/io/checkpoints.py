@@ -15,7 +15,7 @@ import safetensors.numpy
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import check_version, reading, write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PRECISIONS = ("float32", "float16", "int8")
 _GRAPH, _SCALE = "onnx", ":scale"
 _LEAST_INT8 = 16384  # values in a tensor; smaller ones are not worth the error
@@ -58,7 +58,14 @@ class Checkpoint:
             stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             graph = stored.pop(_GRAPH).tobytes()
             weights = {name: _unpacked(name, stored) for name in stored if _SCALE not in name}
-            return cls(header["recipe"], header["settings"], header["history"], weights, graph)
+            recipe = header["recipe"]
+            settings = current_settings(recipe, header["settings"], header["format_version"])
+            return cls(recipe, settings, header["history"], weights, graph)
+
+
+def current_settings(recipe: str, settings: dict[str, Any], version: int) -> dict[str, Any]:
+    """A network's settings as stored in format `version`, in today's terms."""
+    return settings | {"patch": 2} if recipe == "rgbd" and version < 3 else settings
 
 
 def _packed(name: str, weight: np.ndarray, precision: str) -> dict[str, np.ndarray]:

@@ -17,8 +17,11 @@ Adapt = Callable[[int, Tensor], Tensor]  # alters the map of a level
 class MultiscaleModule(nn.Module):
     """A feature pyramid network."""
 
-    def __init__(self, channels: Sequence[int], width: int, smooth: bool = True) -> None:
+    def __init__(
+        self, channels: Sequence[int], width: int, smooth: bool = True, nearest: bool = False
+    ) -> None:
         super().__init__()
+        self.nearest = nearest
         self.laterals = nn.ModuleList(nn.Conv2d(level, width, 1) for level in channels)
         self.smoothers = nn.ModuleList(
             nn.Conv2d(width, width, 3, padding=1) if smooth else nn.Identity() for _ in channels
@@ -29,10 +32,21 @@ class MultiscaleModule(nn.Module):
         maps: list[Tensor] = []
         for level in reversed(range(len(pyramid))):
             merged = self.laterals[level](pyramid[level])
-            if maps:
+            if maps and self.nearest:
+                merged = merged + _doubled(maps[0], merged)
+            elif maps:
                 merged = merged + resize_like(maps[0], merged)
             maps.insert(0, adapt(level, merged) if adapt else merged)
         return [smoother(merged) for smoother, merged in zip(self.smoothers, maps, strict=True)]
+
+
+def _doubled(source: Tensor, like: Tensor) -> Tensor:
+    """Each cell four times, as whole copies of memory: ONNX Runtime's resizing is slow in 8 bits."""
+    count, channels, rows, columns = source.shape
+    cells = source.permute(0, 2, 3, 1)
+    lines = torch.cat([cells, cells], dim=3).reshape(count, rows, -1)
+    cells = torch.cat([lines, lines], dim=2).reshape(count, 2 * rows, 2 * columns, channels)
+    return cells[:, : like.shape[2], : like.shape[3]].permute(0, 3, 1, 2)
 
 
 class PlainModule(nn.Module):

@@ -39,9 +39,10 @@ class DepthBranchStage(nn.Module):
         return self.up(self.down1(encoded) + self._narrowed(branch))
 
     def _narrowed(self, branch: Tensor) -> Tensor:
-        conv, down = self.patch_embed, self.down2.weight.flatten(1)
+        conv = self.patch_embed
         if not (self.folded and isinstance(conv, nn.Conv2d)):
             return self.down2(conv(branch))
+        down = self.down2.weight.flatten(1)
         kernel = (down @ conv.weight.flatten(1)).reshape(-1, conv.in_channels, 3, 3)
         bias = functional.linear(conv.bias, down, self.down2.bias)  # type: ignore[arg-type]
         return functional.conv2d(branch, kernel, bias, conv.stride, 1)

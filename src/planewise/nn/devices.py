@@ -13,6 +13,13 @@ def for_inference(network: torch.nn.Module, device: str, threads: int | None) ->
     return network.to(check_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
+def half_precision(device: str, enabled: bool = True) -> torch.autocast:
+    """A context in which a GPU multiplies in 16 bits. It changes nothing on a CPU."""
+    return torch.autocast(
+        device, torch.float16, enabled=enabled and device == "cuda", cache_enabled=False
+    )
+
+
 def check_device(device: str) -> str:
     if device != "cpu" and not (device == "cuda" and torch.cuda.is_available()):
         raise PlanewiseError(f"{device}: PyTorch finds no such device; use cpu")

@@ -1,5 +1,6 @@
 """Small building blocks that the networks share."""
 
+import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,8 +17,9 @@ def conv_norm_relu(
 
 def normalised(color: Tensor) -> Tensor:
     """(B, 3, H, W) RGB from 0 to 1, as networks that were trained on ImageNet expect it."""
-    mean, spread = color.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])
-    return (color - mean[:, None, None]) / spread[:, None, None]
+    means, spreads = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    channels = zip(color.split(1, dim=1), means, spreads, strict=True)
+    return torch.cat([(channel - mean) / spread for channel, mean, spread in channels], dim=1)
 
 
 def resize_like(source: Tensor, like: Tensor, align_corners: bool = False) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 from torch import Tensor, nn
 
 from planewise.core.errors import PlanewiseError
+from planewise.nn.devices import half_precision
 
 Batch = dict[str, Tensor]
 
@@ -52,8 +53,9 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> list[Tensor]:
         """The backbone's features of `color`, unless the batch brings them along."""
-        brought = [batch[key].float() for key in batch if key.startswith("feature")]
-        return brought or self.backbone(batch["color"] / 255)
+        features, color = [batch[key] for key in batch if key.startswith("feature")], batch["color"]
+        with half_precision(color.device.type, self.frozen_backbone or not self.training):
+            return [level.float() for level in features or self.backbone(color / 255)]
 
     def own_state(self) -> dict[str, Tensor]:
         state = self.state_dict().items()

@@ -85,11 +85,11 @@ class PhotoNetwork(Network):
         maps, coarse_edges = self.planeseg([fine, middle, trunk, self.coarse(trunk)])
         sharp = self.sharp_head(maps[0]).contiguous()
         smooth = self.smooth_head(maps[0]) + resize_like(self.direct_head(trunk), maps[0])
-        smooth = resize_like(smooth, sharp).contiguous()
+        smooth = resize_like(smooth.float(), sharp).contiguous()
         log_depth, normals, embedding = smooth.split([1, 3, layout.EMBEDDING], dim=1)
         # How large a thing looks gives its distance only in focal lengths.
         log_depth = 0.5 * log_depth + zoom + 1
-        normals = normals - normals.new_tensor([[[0]], [[0]], [[0.5]]])
+        normals = torch.cat([normals[:, :2], normals[:, 2:] - 0.5], dim=1)
         normals = normals * (normals.square().sum(1, keepdim=True) + 1e-8).rsqrt()
         return sharp, log_depth, normals, embedding, coarse_edges
 

@@ -1,5 +1,7 @@
 """The `photo` model, from frame to planes."""
 
+from collections.abc import Callable
+
 import numpy as np
 from safetensors.numpy import load_file
 
@@ -18,11 +20,13 @@ from planewise.runtime.pipeline import Output
 
 class PhotoPipeline:
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
-        backbone = load_file(fetch_backbone("dinov2-small"))
-        weights = checkpoint.weights | {f"backbone.{key}": value for key, value in backbone.items()}
-        # The graph names each weight that it needs, and ONNX Runtime refuses any other.
-        needed = {key: value for key, value in weights.items() if key.encode() in checkpoint.graph}
-        self._network = OnnxNetwork(checkpoint.graph, device, threads, needed)
+        self._network: Callable[..., np.ndarray]
+        if device == "cpu":
+            self._network = OnnxNetwork(checkpoint.graph, threads, _graph_weights(checkpoint))
+        else:
+            from planewise.runtime.cuda import CudaNetwork
+
+            self._network = CudaNetwork(checkpoint)
 
     def maps(self, color: np.ndarray, camera: Camera) -> np.ndarray:
         """The channels that `photo_grid` lists."""
@@ -38,3 +42,10 @@ class PhotoPipeline:
                 *photo_planes(maps, frame.color, camera), maps[DEPTH], frame.color, camera
             )
         )
+
+
+def _graph_weights(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
+    backbone = load_file(fetch_backbone("dinov2-small"))
+    weights = checkpoint.weights | {f"backbone.{key}": value for key, value in backbone.items()}
+    # The graph names each weight that it needs, and ONNX Runtime refuses any other.
+    return {key: value for key, value in weights.items() if key.encode() in checkpoint.graph}

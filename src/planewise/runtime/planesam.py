@@ -15,7 +15,7 @@ from planewise.geometry.mask_planes import MASK_TUNING, PROMPTED_TUNING, planes_
 from planewise.geometry.sam_inputs import depth_input
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
-from planewise.nn.devices import for_inference
+from planewise.nn.devices import for_inference, half_precision
 from planewise.nn.sam.efficient import box_prompts, point_prompts
 from planewise.nn.sam.planesam import PlaneSam
 from planewise.nn.zoo import load_network
@@ -63,7 +63,8 @@ class PlaneSamPipeline:
         inputs = shrunk(color, size).transpose(2, 0, 1), depth_input(depth, camera, size, kind)
         if latest is None or not all(map(np.array_equal, inputs, latest.inputs)):
             pixels, relief = (torch.tensor(image, device=self._device)[None] for image in inputs)
-            embedding = self.network.sam.embed(pixels / 255, relief)
+            with half_precision(self._device):
+                embedding = self.network.sam.embed(pixels / 255, relief).float()
             latest = self._latest = Embedded(inputs, pixels / 255, embedding)
         return latest
 
@@ -75,9 +76,11 @@ class PlaneSamPipeline:
                 "this PlaneSAM has no detector; give boxes or points, or add one with "
                 "planewise export --detector"
             )
-        (found,) = self.network.detector.run(embedded.color, embedded.embedding)
-        boxes = found["boxes"].cpu().numpy() - [0, 0, 1, 1]  # a prompt names its last pixel
-        return boxes.clip(min=0) / np.tile(self._scale(camera), 2), found["scores"].cpu().numpy()
+        with half_precision(self._device):
+            (found,) = self.network.detector.run(embedded.color, embedded.embedding)
+        boxes, scores = (found[key].float().cpu().numpy() for key in ("boxes", "scores"))
+        boxes = boxes - [0, 0, 1, 1]  # a prompt names its last pixel
+        return boxes.clip(min=0) / np.tile(self._scale(camera), 2), scores
 
     @torch.inference_mode()
     def decode(
@@ -98,16 +101,17 @@ class PlaneSamPipeline:
         rows, columns = embedding.shape[-2:]
         masks, quality = (
             embedding.new_empty(len(kinds), 4 * rows, 4 * columns),
-            torch.empty(len(kinds)),
+            embedding.new_empty(len(kinds)),
         )
         step = max(1, _DECODED_CELLS // (rows * columns)) if self._device == "cpu" else 32
         for part in (slice(start, start + step) for start in range(0, len(kinds), step)):
-            logits, scores = self.network.sam.decode(
-                embedding, places[None, part], kinds[None, part]
-            )
+            with half_precision(self._device):
+                logits, scores = self.network.sam.decode(
+                    embedding, places[None, part], kinds[None, part]
+                )
             quality[part], best = scores[0].max(dim=1)
             masks[part] = logits[0, torch.arange(len(best)), best]
-        return masks.cpu().numpy(), quality.numpy()
+        return masks.cpu().numpy(), quality.cpu().numpy()
 
     def _scale(self, camera: Camera) -> np.ndarray:
         return np.divide(self.network.size, (camera.width, camera.height))

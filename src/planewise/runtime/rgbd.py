@@ -1,9 +1,14 @@
 """The `rgbd` model, from frame to planes."""
 
+from collections.abc import Callable
+
+import numpy as np
+
 from planewise.core.camera import Camera
 from planewise.core.frame import FrameData
-from planewise.geometry.features import color_on_grid, network_inputs
-from planewise.geometry.grid import make_grid
+from planewise.geometry.blocks import BLOCK, probabilities, to_blocks
+from planewise.geometry.features import color_on_grid, network_inputs, standardised
+from planewise.geometry.grid import Grid, make_grid
 from planewise.geometry.planes import find_planes
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
@@ -13,7 +18,15 @@ from planewise.runtime.pipeline import Output
 
 class RgbdPipeline:
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
-        self._network = OnnxNetwork(checkpoint.graph, device, threads)
+        self._in_blocks = device == "cpu" and checkpoint.settings["patch"] == BLOCK
+        self._network: Callable[..., np.ndarray]
+        if device == "cpu":
+            self._network = OnnxNetwork(checkpoint.graph, threads, channels_last=self._in_blocks)
+        else:
+            from planewise.runtime.cuda import CudaNetwork
+
+            self._network = CudaNetwork(checkpoint)
+        self._in_floats = device == "cpu" and not self._in_blocks
 
     def __call__(self, frame: FrameData, camera: Camera) -> Output:
         assert frame.depth is not None
@@ -22,7 +35,12 @@ class RgbdPipeline:
         color = None
         if frame.color is not None and frame.source.registered:
             color = color_on_grid(frame.color, depth.shape, grid)
-        colors, features = network_inputs(grid, color)
-        rows, columns = grid.inverse.shape
-        planarity, edges = self._network(color=colors, depth=features)[:, :rows, :columns].copy()
-        return Output(*find_planes(depth, camera, grid, planarity, edges))
+        return Output(*find_planes(depth, camera, grid, *self.maps(grid, color)))
+
+    def maps(self, grid: Grid, color: np.ndarray | None) -> np.ndarray:
+        """(2, h, w) probabilities of planarity and of edges."""
+        inputs, (rows, columns) = network_inputs(grid, color), grid.inverse.shape
+        if self._in_blocks:
+            return probabilities(self._network(blocks=to_blocks(inputs)), (rows, columns))
+        inputs = standardised(inputs.astype(np.float32)) if self._in_floats else inputs
+        return self._network(color=inputs[:3], depth=inputs[3:])[:, :rows, :columns].copy()

@@ -1,18 +1,21 @@
 """Frame in, planes out."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
+from threading import Lock
 from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.errors import PlanewiseError, check_choice, needs_extra
 from planewise.core.frame import ASSUMED_CAMERA, FrameData
 from planewise.io.files import AnyPath
 from planewise.io.results import Segmentation
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
+from planewise.runtime.parallel import cores, in_order
 from planewise.runtime.pipeline import Pipeline
 from planewise.runtime.prompts import checked_prompts
 
@@ -29,17 +32,19 @@ class LoadedModel(NamedTuple):
 
 
 class Segmenter:
-    """Finds the planes in frames. Build it once and call it often.
+    """Finds the planes in frames. Build it once and call it often, from any number of threads.
 
     `model` is a shipped model's name, a checkpoint or a training run's folder. Without one, frames
     with depth get `rgbd` and the rest `photo`. `device` is "cpu" or "cuda". `threads` limits the
-    network's threads.
+    threads that work on one frame.
     """
 
     def __init__(
         self, model: AnyPath | None = None, device: str = "cpu", threads: int | None = None
     ) -> None:
-        self._named, self._load = model, cache(partial(_load, device=device, threads=threads))
+        check_choice("device", device, ("cpu", "cuda"))
+        self._named, self._loading = model, Lock()
+        self._load = cache(partial(_load, device=device, threads=threads))
         self.model = self.loaded().title
 
     def __call__(
@@ -78,13 +83,20 @@ class Segmenter:
             frame=frame,
         )
 
+    def map(
+        self, frames: Iterable[FrameData], workers: int | None = None
+    ) -> Iterator[Segmentation]:
+        """The results in order, from several frames at a time. A GPU takes them in batches."""
+        return in_order(self, frames, workers or cores())
+
     @property
     def reads_depth(self) -> bool:
         return "depth" in SHIPPED[self.loaded().kind].needs
 
     def loaded(self, default: str = "rgbd") -> LoadedModel:
         """The model that was named or, failing that, `default`."""
-        return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
+        with self._loading:
+            return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
 
 
 def default_model(has_depth: bool) -> str:
@@ -95,7 +107,7 @@ def _load(model: AnyPath, device: str, threads: int | None) -> LoadedModel:
     path, checkpoint = find_checkpoint(model), open_checkpoint(model)
     title = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
     module, name = SHIPPED[checkpoint.recipe].pipeline.split(".")
-    with needs_extra("torch", f"the {checkpoint.recipe} model"):
+    with needs_extra("torch", f"the {checkpoint.recipe} model on {device}"):
         pipeline = getattr(import_module(f"planewise.runtime.{module}"), name)
         return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads))
 

@@ -34,6 +34,9 @@ def find_holes(
     if rng.random() < 0.6 * sensor.holes:  # black, shiny and glass things
         lost = rng.random(view.solids.max() + 2) < 0.05
         missing |= lost[view.solids] & (ragged > rng.uniform(-2, 0.5))
+    if rng.random() < 0.3 * sensor.holes:  # the darkest parts, in patches
+        dark = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY) < rng.uniform(15, 35)
+        missing |= dark & (noise_field(shape, 8 * zoom, rng) + 0.5 * ragged > rng.uniform(0, 1.2))
     if rng.random() < 0.4 * sensor.holes:
         missing |= noise_field(shape, 20 * zoom, rng) + 0.5 * ragged > rng.uniform(1.4, 2.6)
     if rng.random() < 0.2 * sensor.holes:  # out of range

@@ -26,6 +26,7 @@ def render_frame(
     size: tuple[int, int] = (640, 480),
     sensor: str | None = None,
     moved: bool = False,
+    device: str = "cpu",
 ) -> tuple[Frame, Segmentation]:
     """Frame `index` of the series `seed`, and its truth. `size` is width and height.
 
@@ -40,11 +41,11 @@ def render_frame(
         )
     check_size(*size, "--size")
     scene = make_scene(f"synth/{seed}/{index}", *size)
-    view, rng = render(scene), np.random.default_rng([seed, index])
+    view, rng = render(scene, device), np.random.default_rng([seed, index])
     drawn = choose_sensor(rng)
     if moved:
         scene = nearby_scene(scene, view.depth, rng)
-        view = render(scene)
+        view = render(scene, device)
     frame = _sensed(scene, view, sensor or drawn, rng)
     areas = np.bincount(view.labels.ravel())
     planes = [

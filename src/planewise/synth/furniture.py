@@ -3,7 +3,7 @@
 import math
 
 from planewise.synth import props
-from planewise.synth.solids import BALL, BOX, CONE, PATCHES, PLAIN, SOFT, Builder, rotation
+from planewise.synth.solids import BALL, BOX, CONE, PATCHES, PLAIN, SOFT, STRIPES, Builder, rotation
 
 
 def _legs(b: Builder, width: float, depth: float, height: float) -> None:
@@ -27,11 +27,12 @@ def table(b: Builder, width: float) -> None:
         _legs(b, width, depth, height - thick)
         if b.chance(0.35):
             b.slab((width / 2 - 0.42, width / 2 - 0.02), (0.02, depth - 0.03), (0, height - thick))
-    stand = b.to_world((b.uniform(-0.3, 0.3) * width, 0.2, height)), b.yaw + b.gauss(0, 0.3)
+    stands = [b.to_world((share * width, 0.2, height)) for share in (-0.28, 0.25)]
+    yaw = b.yaw
     props.scatter(b, [(width, 0, depth, height)], 10)
-    if b.chance(0.5):
-        b.begin(*stand, bevel=0.016)
-        screen = (b.uniform(0.35, 0.7), 0.04, b.uniform(0.28, 0.4))
+    for stand in b.sample(stands, b.choice([0, 0, 1, 1, 2])):
+        b.begin(stand, yaw + b.gauss(0, 0.3), b.black() if b.chance(0.6) else None, bevel=0.016)
+        screen = (b.uniform(0.35, 0.6), 0.04, b.uniform(0.28, 0.4))
         b.add(BOX, (0, 0, 0.32), screen, turn=rotation(0, b.uniform(0, 0.2)))
         b.add(CONE, (0, -0.05, 0.1), (0.16, 0.1, 0.2), taper=0.3)
         b.slab((-0.22, 0.22), (0.15, 0.29), (0, 0.025))
@@ -40,9 +41,13 @@ def table(b: Builder, width: float) -> None:
 def chair(b: Builder, width: float) -> None:
     width, seat, back = min(width, b.uniform(0.42, 0.55)), 0.46, b.uniform(0.2, 0.55)
     centre, lean = (0, 0, seat + 0.55 - back / 2), rotation(0, b.uniform(0, 0.25))
-    if b.chance(0.35):
+    if b.chance(0.25):
         b.slab((-width / 2, width / 2), (0, width), (seat - 0.04, seat))
         b.add(BOX, centre, (width, 0.03, back), turn=lean)
+    elif b.chance(0.45):  # padded, but flat
+        rounding = b.uniform(0.015, 0.035)
+        b.add(SOFT, (0, width / 2, seat), (width, width, 0.08), rounding=rounding)
+        b.add(SOFT, centre, (width, b.uniform(0.05, 0.1), back), turn=lean, rounding=rounding)
     else:
         b.lump((0, width / 2, seat), (width, width, 0.09))
         size = (width, b.uniform(0.03, 0.1), back)
@@ -169,6 +174,23 @@ def curtain(b: Builder, width: float) -> None:
     wave = (b.uniform(15, 50), 0.0, b.uniform(0.3, 1.5))
     size, fold = (width, 0.13, 2.3 - low), b.uniform(0.025, 0.06)
     b.add(SOFT, (0, 0.08, (low + 2.3) / 2), size, rounding=0.03, bump=fold, wave=wave)
+
+
+def blinds(b: Builder, width: float) -> None:
+    """Slats or vanes, which are flat as a whole."""
+    paint = b.material([STRIPES])._replace(repeat=b.uniform(8, 30))
+    b.slab((-width / 2, width / 2), (0, 0.04), (b.uniform(0.3, 1.2), 2.2), paint)
+
+
+def appliance(b: Builder, width: float) -> None:
+    """A fridge, a cooler or a printer: a box with soft edges and things on its front."""
+    width, depth, height = min(width, b.uniform(0.3, 0.8)), b.uniform(0.3, 0.7), b.uniform(0.4, 1.8)
+    b.add(SOFT, (0, depth / 2, height / 2), (width, depth, height), rounding=b.uniform(0.01, 0.04))
+    for _ in range(b.randint(0, 4)):
+        centre = (b.uniform(-0.3, 0.3) * width, depth, b.uniform(0.3, 0.9) * height)
+        size = (b.uniform(0.03, 0.4 * width), b.uniform(0.01, 0.08), b.uniform(0.02, 0.2))
+        b.add(b.choice([BOX, BALL]), centre, size, paint=b.material())
+    props.scatter(b, [(width, 0, depth, height)], 2)
 
 
 def cartons(b: Builder, width: float) -> None:

@@ -15,6 +15,7 @@ _FAR = 1e9
 _TILE = 16
 
 Hit = tuple[float, int, Vector]  # depth, face, outward direction in the solid's frame
+Images = tuple[np.ndarray, ...]  # (H, W) each: what `trace_pixel` returns
 
 
 @kernel
@@ -210,22 +211,43 @@ def _reaches(solid: Any, x: float, y: float, z: float) -> bool:
 
 
 @kernel
+def draw_pixel(
+    solids: np.ndarray,
+    candidates: np.ndarray,
+    lights: np.ndarray,
+    ambient: float,
+    ray_x: np.ndarray,
+    ray_y: np.ndarray,
+    images: Images,
+    v: int,
+    u: int,
+) -> None:
+    """All the work for one pixel, on a CPU and on a GPU alike."""
+    depth, solid, face, facing, color = images
+    depth[v, u], solid[v, u], face[v, u], facing[v, u], rgb = trace_pixel(
+        solids, candidates, lights, ambient, ray_x[u], ray_y[v]
+    )
+    color[v, u, 0], color[v, u, 1], color[v, u, 2] = rgb
+
+
+@kernel
 def cast(
-    solids: np.ndarray, lights: np.ndarray, ambient: float, ray_x: np.ndarray, ray_y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """`trace_pixel` for rays (W,) by (H,), as five images. Positions are in the camera frame."""
-    shape = (len(ray_y), len(ray_x))
-    depth, facing = np.empty(shape, np.float32), np.empty(shape, np.float32)
-    solid, face = np.empty(shape, np.int32), np.empty(shape, np.int32)
-    color = np.empty((*shape, 3), np.float32)
-    for top in range(0, shape[0], _TILE):
+    solids: np.ndarray,
+    lights: np.ndarray,
+    ambient: float,
+    ray_x: np.ndarray,
+    ray_y: np.ndarray,
+    images: Images,
+) -> None:
+    """Fill `images` for rays (W,) by (H,). Positions are in the camera frame."""
+    for top in range(0, len(ray_y), _TILE):
         ys = ray_y[top : top + _TILE]
         in_rows = [
             i
             for i, s in enumerate(solids)
             if _reaches(s, 0.0, 1.0, -ys[0]) and _reaches(s, 0.0, -1.0, ys[-1])
         ]
-        for left in range(0, shape[1], _TILE):
+        for left in range(0, len(ray_x), _TILE):
             xs = ray_x[left : left + _TILE]
             in_tile = np.array(
                 [
@@ -237,8 +259,4 @@ def cast(
             )
             for v in range(top, top + len(ys)):
                 for u in range(left, left + len(xs)):
-                    depth[v, u], solid[v, u], face[v, u], facing[v, u], rgb = trace_pixel(
-                        solids, in_tile, lights, ambient, ray_x[u], ray_y[v]
-                    )
-                    color[v, u, 0], color[v, u, 1], color[v, u, 2] = rgb
-    return depth, solid, face, facing, color
+                    draw_pixel(solids, in_tile, lights, ambient, ray_x, ray_y, images, v, u)

@@ -1,11 +1,13 @@
 """A scene as a perfect sensor would see it, with its true planes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.errors import check_choice, needs_extra
 from planewise.synth.raycast import CURVED, cast
 from planewise.synth.scenes import Scene
 from planewise.synth.solids import FACES
@@ -36,7 +38,7 @@ class View:
         )
 
 
-def render(scene: Scene) -> View:
+def render(scene: Scene, device: str = "cpu") -> View:
     camera, turn, eye = scene.camera, scene.pose[:3, :3], scene.pose[:3, 3]
     solids, lights = scene.solids.copy(), scene.lights.copy()
     solids["centre"] = (solids["centre"] - eye) @ turn
@@ -44,7 +46,11 @@ def render(scene: Scene) -> View:
     lights[:, :3] = (lights[:, :3] - eye) @ turn
     ray_x = (np.arange(camera.width) - camera.cx) / camera.fx
     ray_y = (np.arange(camera.height) - camera.cy) / camera.fy
-    depth, solid, face, facing, radiance = cast(solids, lights, scene.ambient, ray_x, ray_y)
+    depth, facing = np.empty((2, *camera.shape), np.float32)
+    solid, face = np.empty((2, *camera.shape), np.int32)
+    radiance = np.empty((*camera.shape, 3), np.float32)
+    images = depth, solid, face, facing, radiance
+    _caster(device)(solids, lights, scene.ambient, ray_x, ray_y, images)
 
     # Darken what lies behind its surroundings, as corners and gaps are in real rooms.
     inverse = 1 / np.where(depth > 0, depth, 50)
@@ -56,6 +62,15 @@ def render(scene: Scene) -> View:
 
     labels, planes = _label_faces(solids, np.where(face == CURVED, 0, 1 + solid * FACES + face))
     return View(camera, color, depth, labels, planes, solid.astype(np.int16), facing)
+
+
+def _caster(device: str) -> Callable[..., None]:
+    check_choice("device", device, ("cpu", "cuda"))
+    if device == "cpu":
+        return cast
+    with needs_extra("cuda", "rendering on a GPU"):
+        from planewise.synth.raycast_cuda import cast_on_gpu
+    return cast_on_gpu
 
 
 def _label_faces(solids: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -13,8 +13,9 @@ from planewise.synth.solids import BOX, PATCHES, PLAIN, POSTERS, Builder, Materi
 _BEVEL = 0.014  # metres; with only sharp boxes, a network learns that a soft edge means "curved"
 _ALONG_WALLS = [f.cabinet] * 5 + [f.table] * 3 + [f.shelves, f.sofa] * 2
 _ALONG_WALLS += [f.bed, f.curtain, f.chair, f.cartons, f.drum, f.lamp, f.panel, f.figure, f.stairs]
+_ALONG_WALLS += [f.blinds, f.appliance, f.table]
 _FREE_STANDING = [f.table, f.chair, f.figure] * 4 + [f.drum, f.cartons] * 2
-_FREE_STANDING += [f.sofa, f.cabinet, f.panel]
+_FREE_STANDING += [f.sofa, f.cabinet, f.panel, f.appliance]
 
 
 @dataclass(frozen=True, eq=False)

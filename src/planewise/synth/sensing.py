@@ -22,6 +22,7 @@ def sense_depth(
     typical = float(np.median(inverse[::4, ::4]))
     missing = ~seen | find_holes(view, inverse, typical, sensor, rng, zoom)
     inverse, missing = _spoil_outlines(inverse, missing, sensor, rng, zoom)
+    inverse = _add_relief(view, inverse, rng, zoom)
     inverse = _add_error(view, inverse, typical, sensor, rng, zoom)
     inverse = np.where(missing | (inverse < 1 / _RANGE), 0, inverse).astype(np.float32)
 
@@ -57,6 +58,23 @@ def _spoil_outlines(
     )
     # Only outlines wobble: a slanted surface keeps its own depth.
     return np.where(abs(moved - inverse) > 0.025 * inverse, moved, inverse), lost > 0
+
+
+def _add_relief(
+    view: View, inverse: np.ndarray, rng: np.random.Generator, zoom: float
+) -> np.ndarray:
+    """Some things' patterns stand out by millimetres, as slats, keys and mouldings do."""
+    if rng.random() < 0.5:
+        return inverse
+    count = view.solids.max() + 2
+    heights = (rng.normal(0, 0.002, count) * (rng.random(count) < 0.3)).astype(np.float32)
+    return inverse * (1 + heights[view.solids] * _contrast(view, rng, zoom))
+
+
+def _contrast(view: View, rng: np.random.Generator, zoom: float) -> np.ndarray:
+    """(H, W) from -1 to 1: how much lighter a pixel is than its surroundings."""
+    grey = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    return np.clip((grey - cv2.blur(grey, (int(rng.uniform(5, 40) * zoom),) * 2)) / 20, -1, 1)
 
 
 def _add_error(
@@ -114,10 +132,10 @@ def _error_pattern(
         )
         error += rng.uniform(0.5, 1.5) * streaks
     if rng.random() < 0.45:  # print and texture bias a reading
-        grey = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        error += rng.uniform(-2, 2) * np.clip(
-            (grey - cv2.blur(grey, (int(rng.uniform(5, 40) * zoom),) * 2)) / 20, -1, 1
-        )
+        error += rng.uniform(-2, 2) * _contrast(view, rng, zoom)
+    if sensor.growth == 1 and rng.random() < 0.5:  # black things come out lumpy
+        dark = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY) < rng.uniform(20, 45)
+        error += dark * rng.uniform(1, 3.5) * noise_field(shape, rng.uniform(3, 10) * zoom, rng)
     if sensor.mesh or rng.random() < 0.3:  # dark and oblique surfaces return less light
         gains = np.exp(rng.normal(0, 0.55, view.solids.max() + 2)).astype(np.float32)
         error *= gains[view.solids] * 0.7 / np.sqrt(np.maximum(view.facing, 0.15))
@@ -147,4 +165,7 @@ def sense_color(color: np.ndarray, rng: np.random.Generator, zoom: float = 1.0) 
     exposure = rng.uniform(0.15, 0.6) if rng.random() < 0.1 else rng.uniform(0.75, 1.4)
     gain = (exposure * rng.uniform(0.9, 1.1, 3)).astype(np.float32)
     noise = log_uniform((0.5, 5), rng) * noise_field((height, width), 1, rng)
-    return np.clip(image * gain + noise[..., None], 0, 255).astype(np.uint8)
+    image = cv2.transform(image, np.diag(gain)) + cv2.cvtColor(noise, cv2.COLOR_GRAY2RGB)
+    image = np.clip(image, 0, 255).astype(np.uint8)
+    tone = np.linspace(0, 1, 256) ** log_uniform((0.8, 1.7), rng) * rng.uniform(255, 300)
+    return cv2.LUT(image, tone.clip(0, 255).astype(np.uint8))

@@ -12,7 +12,8 @@ from planewise.synth.solids import BLOTCHES, GRAIN, PATCHES, POSTERS, STRIPES, T
 @kernel
 def _cell_noise(x: float, y: float, z: float) -> float:
     """A value in [0, 1) for each unit cube."""
-    code = math.floor(x) * 73856093 ^ math.floor(y) * 19349663 ^ math.floor(z) * 83492791
+    i, j, k = int(math.floor(x)), int(math.floor(y)), int(math.floor(z))  # noqa: RUF046  floats on a GPU
+    code = i * 73856093 ^ j * 19349663 ^ k * 83492791
     code = ((code ^ code >> 13) & 0xFFFFFFF) * 1274126177
     return (code >> 16 & 1023) / 1024
 

@@ -101,6 +101,10 @@ class Builder(random.Random):
             second = (first[0] * dim, first[1] * dim, first[2] * dim)
         return Material((first, second), self.choice(patterns), self.log_uniform(1.5, 25))
 
+    def black(self) -> Material:
+        grey = self.uniform(0.005, 0.06)
+        return Material(((grey,) * 3, (2 * grey,) * 3), PLAIN, 1)
+
     def _color(self) -> Vector:
         if self.chance(0.3):  # many real things are white, so neighbours often match
             return colorsys.hsv_to_rgb(self.random(), self.uniform(0, 0.1), self.uniform(0.75, 0.9))

@@ -3,40 +3,70 @@
 import copy
 import io
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 
+from planewise.geometry.blocks import BLOCK, to_blocks
 from planewise.io.checkpoints import Checkpoint
-from planewise.nn.network import Network
+from planewise.nn.network import Batch, Network
+from planewise.nn.rgbd import RgbdNetwork
+from planewise.training.quantise import BlockNetwork, quantised
 
 
-def to_checkpoint(network: Network, model: str, history: list[dict[str, Any]]) -> Checkpoint:
+def to_checkpoint(
+    network: Network, model: str, history: list[dict[str, Any]], examples: Sequence[Batch] = ()
+) -> Checkpoint:
+    """`rgbd`'s graph works in 8 bits, and needs `examples` for the range of each layer."""
     state = network.own_state().items()
     weights = {name: value.cpu().contiguous().numpy().copy() for name, value in state}
-    graph = _trace(copy.deepcopy(network).cpu().eval()) if network.graph_inputs else b""
+    graph = b""
+    if network.graph_inputs:
+        graph = _graph(copy.deepcopy(network).cpu().eval(), examples)
     return Checkpoint(model, network.settings, history, weights, graph)
 
 
-def _trace(network: Network) -> bytes:
-    inputs, side, graph = network.graph_inputs, network.graph_side, io.BytesIO()
+def _graph(network: Network, examples: Sequence[Batch]) -> bytes:
+    if isinstance(network, RgbdNetwork) and network.patch == BLOCK:
+        blocks = [
+            to_blocks(np.concatenate(images))[None]
+            for batch in examples
+            for images in zip(batch["color"].numpy(), batch["depth"].numpy(), strict=True)
+        ]
+        example = {"blocks": torch.zeros(blocks[0].shape)}
+        return quantised(_trace(BlockNetwork(network), example, (1, 2)), blocks)
+    side, kept_apart = network.graph_side, network.frozen_backbone
+    inputs = {name: torch.zeros(1, n, side, side) for name, n in network.graph_inputs.items()}
+    graph = _trace(network, inputs, (2, 3), fold=not kept_apart)  # folding would rename weights
+    return _without_weights(graph) if kept_apart else graph
+
+
+def _trace(
+    module: torch.nn.Module, inputs: Batch, axes: tuple[int, int], fold: bool = True
+) -> bytes:
+    """`axes` are those of the inputs' height and width."""
+    graph = io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter takes a second where the newer one takes most of a minute, and
         # leaves no source paths in the graph.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            network.to(memory_format=torch.contiguous_format),
-            tuple(torch.zeros(1, channels, side, side) for channels in inputs.values()),
+            module.eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            tuple(inputs.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=["maps"],
-            dynamic_axes={name: {0: "batch", 2: "height", 3: "width"} for name in inputs},
+            dynamic_axes={
+                name: {0: "batch", axes[0]: "height", axes[1]: "width"} for name in inputs
+            },
             opset_version=17,
-            do_constant_folding=not network.frozen_backbone,  # folding would rename the weights
+            do_constant_folding=fold,
             dynamo=False,
         )
-    return _without_weights(graph.getvalue()) if network.frozen_backbone else graph.getvalue()
+    return graph.getvalue()
 
 
 def _without_weights(graph: bytes) -> bytes:

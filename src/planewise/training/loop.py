@@ -1,10 +1,12 @@
 """The one training loop. Its learning rate follows the clock, or a count of steps."""
 
 import logging
+import os
 import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -13,6 +15,7 @@ import cv2
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
@@ -25,6 +28,7 @@ from planewise.runtime.models import SHIPPED, open_checkpoint
 from planewise.training.export import to_checkpoint
 from planewise.training.optimizer import make_optimizer, rate_factor
 from planewise.training.recipes import find_recipe
+from planewise.training.replay import Replay
 from planewise.training.run import RunSettings, fresh_settings, resumed_settings, save_curves
 from planewise.training.sampling import Supply
 
@@ -33,6 +37,7 @@ log = logging.getLogger(__name__)
 _REPORT_SECONDS = 60
 _SAVE_SECONDS = 300
 _LARGEST_GRADIENT = 10.0
+_EXAMPLES = 3  # batches, on which a graph is quantised
 
 
 def train(
@@ -80,18 +85,35 @@ def train(
 
     torch.manual_seed(settings.seed)
     network, settings = _starting_network(settings, resumed=state.exists())
-    task = _Task(network, settings, folder, workers)
-    next(iter(_Stream(settings, network, 0, False)))  # bad data stops it before its folder exists
-    settings.save(folder)
+    # Bad data stops the run here, before its folder exists.
+    examples = list(islice(_Stream(settings, network, 0, False), _EXAMPLES))
+    task = _Task(network, settings, folder, workers, examples)
 
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
-        trainer = lightning.Trainer(
-            accelerator=device, devices=1, max_epochs=-1, barebones=True, default_root_dir=folder
-        )
+        trainer = _trainer(device, task.recipe.bfloat16, folder)
         trainer.fit(task, ckpt_path=state if state.exists() else None, weights_only=True)
     return folder / "model.safetensors"
+
+
+def _trainer(device: str, bfloat16: bool, folder: Path) -> lightning.Trainer:
+    """One process, or one of those that `torchrun` started."""
+    here, everywhere = (int(os.environ.get(name, 1)) for name in ("LOCAL_WORLD_SIZE", "WORLD_SIZE"))
+    return lightning.Trainer(
+        accelerator=device,
+        devices=here,
+        num_nodes=everywhere // here,
+        # A detector's batch may leave some of its heads without a gradient.
+        strategy="ddp_find_unused_parameters_true" if everywhere > 1 else "auto",
+        plugins=TorchElasticEnvironment() if everywhere > 1 else LightningEnvironment(),
+        precision="bf16-mixed" if bfloat16 and device == "cuda" else "32-true",
+        benchmark=bfloat16,
+        max_epochs=-1,
+        barebones=True,
+        default_root_dir=folder,
+    )
 
 
 def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, RunSettings]:
@@ -121,8 +143,9 @@ class _Stream(IterableDataset[Batch]):
         settings, worker = self.settings, get_worker_info()
         if worker:
             cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
-        # Each worker, each resume and each later stage draws samples of its own.
+        # Each process, each worker, each resume and each later stage draws samples of its own.
         key = [settings.seed, len(settings.history), self.step, worker.id if worker else 0]
+        key.append(int(os.environ.get("RANK", 0)))
         data = None if settings.data is None else Path(settings.data)
         rng = np.random.default_rng(key)
         supply = Supply(data, settings.sampling, self.network, rng, pre_encode=self.on_cpu)
@@ -130,10 +153,18 @@ class _Stream(IterableDataset[Batch]):
 
 
 class _Task(lightning.LightningModule):
-    def __init__(self, network: Network, settings: RunSettings, folder: Path, workers: int) -> None:
+    def __init__(
+        self,
+        network: Network,
+        settings: RunSettings,
+        folder: Path,
+        workers: int,
+        examples: list[Batch],
+    ) -> None:
         super().__init__()
         self.network, self.settings, self.folder, self.workers = network, settings, folder, workers
         self.recipe = find_recipe(settings.recipe)
+        self.examples, self.replay = examples, Replay(settings.sampling.replay)
         self.seconds = 0.0
         self.curves: list[dict[str, float]] = []
         self.unreported: list[dict[str, float]] = []
@@ -145,13 +176,19 @@ class _Task(lightning.LightningModule):
             return self.seconds / (60 * self.settings.minutes)
         return self.global_step / (self.settings.steps or 1)
 
+    def setup(self, stage: str) -> None:
+        self.trainer.strategy.barrier()  # every process has found the folder free
+        if self.trainer.is_global_zero:
+            self.settings.save(self.folder)
+
     def configure_optimizers(self) -> torch.optim.Optimizer:
         kind, decay = self.recipe.optimizer, self.recipe.weight_decay
         return make_optimizer(kind, self.network, self.settings.rate, decay)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        stream = _Stream(self.settings, self.network, self.global_step, self.device.type == "cpu")
-        return DataLoader(stream, batch_size=None, num_workers=self.workers)
+        on_cpu, network = self.device.type == "cpu", self.network
+        stream = _Stream(self.settings, network, self.global_step, on_cpu)
+        return DataLoader(stream, batch_size=None, num_workers=self.workers, pin_memory=not on_cpu)
 
     def on_train_start(self) -> None:
         self.began = time.monotonic() - self.seconds
@@ -172,18 +209,25 @@ class _Task(lightning.LightningModule):
         return None
 
     def training_step(self, batch: Batch) -> Tensor:
-        losses = self.network.losses(batch)
-        self.unreported.append({name: loss.item() for name, loss in losses.items()})
-        for name, loss in self.unreported[-1].items():
-            self._require_finite(loss, f"the {name} loss")
-        return torch.stack(list(losses.values())).sum()
+        losses = self.network.losses(self.replay(batch))
+        stacked = torch.stack(list(losses.values()))
+        self.latest = list(losses), stacked.detach()
+        return stacked.sum()
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         size = torch.nn.utils.clip_grad_norm_(self.parameters(), _LARGEST_GRADIENT, foreach=True)
+        names, losses = self.latest  # read only now: reading makes the CPU wait for a GPU
+        self.unreported.append(dict(zip(names, losses.tolist(), strict=True)))
+        for name, loss in self.unreported[-1].items():
+            self._require_finite(loss, f"the {name} loss")
         self._require_finite(size.item(), "the gradient")
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        self.seconds = time.monotonic() - self.began
+        # All processes follow one clock, so that they take the same steps at the same rate.
+        mean = self.trainer.strategy.reduce(
+            torch.tensor(time.monotonic() - self.began, dtype=torch.float64, device=self.device)
+        )
+        self.seconds = float(mean)
         saving = self.done >= 1 or self.seconds - self.saved >= _SAVE_SECONDS
         overdue = self.seconds - self.reported >= _REPORT_SECONDS
         if saving or overdue or self.done - self.reported_share >= 0.05:
@@ -210,10 +254,19 @@ class _Task(lightning.LightningModule):
         self.curves.append({"step": self.global_step, "minutes": minutes, **means})
         self.unreported, self.reported, self.reported_share = [], self.seconds, self.done
         losses = "  ".join(f"{name} {mean:.4f}" for name, mean in means.items())
-        log.info(f"{min(self.done, 1):.0%}  {minutes:.1f} min  step {self.global_step}  {losses}")
+        if self.trainer.is_global_zero:
+            log.info(
+                f"{min(self.done, 1):.0%}  {minutes:.1f} min  step {self.global_step}  {losses}"
+            )
 
     def _save(self) -> None:
-        settings, self.saved = self.settings, self.seconds
+        self.saved = self.seconds
+        if self.trainer.is_global_zero:
+            self._save_model()
+        self.trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)
+
+    def _save_model(self) -> None:
+        settings = self.settings
         stage = {
             "recipe": settings.recipe,
             "data": "rendered" if settings.data is None else Path(settings.data).name,
@@ -222,9 +275,9 @@ class _Task(lightning.LightningModule):
             "rate": settings.rate,
             "changes": settings.changes or {},
         }
-        checkpoint = to_checkpoint(self.network, self.recipe.model, [*settings.history, stage])
+        history = [*settings.history, stage]
+        checkpoint = to_checkpoint(self.network, self.recipe.model, history, self.examples)
         checkpoint.save(self.folder / "model.safetensors")
         if checkpoint.graph and not self.network.frozen_backbone:
             write_atomically(self.folder / "model.onnx", checkpoint.graph)
         save_curves(self.folder, self.curves)
-        self.trainer.save_checkpoint(self.folder / "last.ckpt", weights_only=False)

@@ -1,6 +1,7 @@
 """The recipes' optimisers and learning-rate schedules."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -54,37 +55,49 @@ class Muon(torch.optim.AdamW):
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
-        matrices = self.param_groups[0]
-        with torch.no_grad():
-            for weight in matrices["params"]:
-                if weight.grad is None:
-                    continue
-                state = self.state[weight]
-                if not state:  # AdamW expects a step count when it loads a state
-                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
-                momentum = state["momentum"].lerp_(weight.grad, 0.05)
-                direction = _orthogonalise(weight.grad.lerp(momentum, 0.95).flatten(1))
-                size = 0.2 * max(direction.shape) ** 0.5  # the size of an Adam step
-                weight.mul_(1 - matrices["lr"] * matrices["weight_decay"])
-                weight.add_(direction.reshape(weight.shape), alpha=-matrices["lr"] * size)
-                weight.grad = None  # so that AdamW passes over it
+        group = self.param_groups[0]
+        weights = [weight for weight in group["params"] if weight.grad is not None]
+        for weight in weights:
+            if not self.state[weight]:  # AdamW expects a step count when it loads a state
+                self.state[weight].update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+        if weights:
+            self._step_matrices(weights, group["lr"], group["weight_decay"])
         super().step()
         return loss
 
+    @torch.no_grad()
+    def _step_matrices(self, weights: list[Any], rate: float, decay: float) -> None:
+        """In few large operations: a GPU spends its time on starting small ones."""
+        grads, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
+        torch._foreach_lerp_(momenta, grads, 0.05)
+        torch._foreach_lerp_(grads, momenta, 0.95)
+        torch._foreach_mul_(weights, 1 - rate * decay)
+        by_rows = defaultdict(list)
+        for weight in weights:
+            matrix = weight.grad.flatten(1)
+            tall = matrix.shape[0] > matrix.shape[1]
+            by_rows[min(matrix.shape)].append((weight, matrix.T if tall else matrix, tall))
+            weight.grad = None  # so that AdamW passes over it
+        for members in by_rows.values():
+            maps = _whitening(torch.stack([matrix @ matrix.T for _, matrix, _ in members]))
+            for (weight, matrix, tall), whiten in zip(members, maps, strict=True):
+                direction = matrix.T @ whiten.T if tall else whiten @ matrix
+                size = 0.2 * matrix.shape[1] ** 0.5  # the size of an Adam step
+                weight.add_(direction.view(weight.shape), alpha=-rate * size)
 
-def _orthogonalise(matrix: Tensor) -> Tensor:
-    """Push every singular value towards 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalise(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    # The steps of a wide matrix are gathered in a small square one, and applied once.
-    wide, gram = matrix.shape[1] > 2 * matrix.shape[0], matrix @ matrix.T
-    result = None if wide else matrix
+
+def _whitening(grams: Tensor) -> Tensor:
+    """For each (n, n) M·Mᵀ, the matrix W that pushes every singular value of W·M towards 1.
+
+    It gathers the steps of Newton-Schulz iteration.
+    """
+    squares = grams.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None] + 1e-24
+    grams, result = grams / squares, None
     for left in reversed(range(5)):
-        step = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        step.diagonal().add_(3.4445)
+        step = torch.baddbmm(grams, grams, grams, beta=-4.775, alpha=2.0315)
+        step.diagonal(dim1=1, dim2=2).add_(3.4445)
         result = step if result is None else step @ result
         if left:
-            gram = step @ gram @ step if wide else result @ result.T
+            grams = step @ grams @ step
     assert result is not None
-    return result @ matrix if wide else result
+    return result * squares.rsqrt()

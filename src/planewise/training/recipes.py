@@ -25,6 +25,7 @@ class Recipe:
     rate: float = 3e-3
     tuning_share: float = 0.1  # of the rate, when a run starts from a trained model
     weight_decay: float = 0.05
+    bfloat16: bool = False  # on a GPU; losses in metres are too coarse in it
     minutes: float | None = None  # the length is one of these two
     steps: int | None = None
 
@@ -54,7 +55,10 @@ _PAPER_HOST = {"backbone": "resnet101", "size": [640, 480], "width": 256}
 _PAIRS = partial(host_batches, pairs=True)
 
 RECIPES = {
-    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120),
+    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120, bfloat16=True),
+    "rgbd-gpu": Recipe(
+        "rgbd", rgbd_batches, Sampling(20, replay=8), rate=4e-3, minutes=18, bfloat16=True
+    ),
     "photo": Recipe("photo", photo_batches, Sampling(6), weight_decay=0.1, minutes=55),
     "planesam": _SAM,
     "planesam-pretrain": replace(

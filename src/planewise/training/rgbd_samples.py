@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.features import color_on_grid, network_inputs
+from planewise.geometry.features import ZERO, color_on_grid, network_inputs
 from planewise.geometry.grid import make_grid
 from planewise.nn.network import Batch
 from planewise.synth.render import View, render
@@ -18,7 +18,7 @@ from planewise.training import views
 from planewise.training.sampling import Sample, Supply
 
 # Smaller crops are all border to the coarsest level, which then misreads whole frames.
-CROP_WIDTH, CROP_HEIGHT = 224, 160
+CROP_WIDTH, CROP_HEIGHT = 256, 192
 _POOL = 800  # frames kept in memory, about 1 MB each
 _CROPS_PER_FRAME = 5
 _COLOR_DROPOUT = 0.2
@@ -48,15 +48,14 @@ def _samples(supply: Supply) -> Iterator[Sample]:
         color = None
         if crop.color is not None and rng.random() > _COLOR_DROPOUT:
             color = sense_color(crop.color, rng)
-        colors, features = network_inputs(make_grid(crop.depth, crop.camera, step=1), color)
-        weight = (np.where(crop.depth > 0, 1, _HOLE_WEIGHT) * crop.known).astype(np.float32)
-        sample = {
-            "color": colors,
-            "depth": features,
-            "labels": crop.labels.astype(np.int32),
-            "weight": weight,
+        inputs = _padded(network_inputs(make_grid(crop.depth, crop.camera, step=1), color), ZERO)
+        weight = (np.where(crop.depth > 0, 1, _HOLE_WEIGHT) * crop.known).astype(np.float16)
+        yield {
+            "color": inputs[:3],
+            "depth": inputs[3:],
+            "labels": _padded(crop.labels.astype(np.int16)),
+            "weight": _padded(weight),
         }
-        yield {name: _padded(image) for name, image in sample.items()}
 
 
 def _rendered_views(rng: np.random.Generator) -> Iterator[View]:
@@ -112,7 +111,7 @@ def _busy_corner(labels: np.ndarray, rng: np.random.Generator) -> tuple[int, int
     return max(corners, key=busyness)
 
 
-def _padded(image: np.ndarray) -> np.ndarray:
-    """A frame smaller than a crop is filled up with zeros, which also weigh nothing."""
+def _padded(image: np.ndarray, blank: int = 0) -> np.ndarray:
+    """A frame smaller than a crop is filled up with cells that weigh nothing."""
     lacking = ((0, CROP_HEIGHT - image.shape[-2]), (0, CROP_WIDTH - image.shape[-1]))
-    return np.pad(image, ((0, 0),) * (image.ndim - 2) + lacking)
+    return np.pad(image, ((0, 0),) * (image.ndim - 2) + lacking, constant_values=blank)

@@ -9,11 +9,12 @@ from typing import Any, get_type_hints
 from matplotlib.figure import Figure
 
 from planewise.core.errors import PlanewiseError
+from planewise.io.checkpoints import current_settings
 from planewise.io.files import check_version, read_json, reading, write_atomically, write_json
 from planewise.training.recipes import find_recipe
 from planewise.training.sampling import Sampling
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _SAMPLING = get_type_hints(Sampling)
 _EXPECTED = {int: "a whole number from 1", float: "a number from 0 to 1", bool: "true or false"}
 
@@ -61,7 +62,9 @@ class RunSettings:
         path = folder / "run.json"
         with reading(path, "training run's settings file", TypeError, KeyError, AttributeError):
             fields = read_json(path, "training run's settings file")
-            check_version(path, fields.pop("format_version"), FORMAT_VERSION)
+            version = fields.pop("format_version")
+            check_version(path, version, FORMAT_VERSION)
+            fields["network"] = current_settings(fields["recipe"], fields["network"], version)
             return cls(**fields)
 
 

@@ -22,6 +22,7 @@ class Sampling:
     """The settings of a run that are not its network's."""
 
     batch_size: int
+    replay: int = 1  # a step takes this many batches: one new, and the rest seen before
     rendered: float = 0.0  # share of rendered scenes beside `--data`
     augment: bool = True
     pretrained: bool = True  # whether a new run starts from published weights

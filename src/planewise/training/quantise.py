@@ -1,0 +1,105 @@
+"""The `rgbd` graph in 8 bits from end to end, which ONNX Runtime runs nearly twice as fast."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+from planewise.geometry.features import STEP, ZERO, standardised
+from planewise.nn.rgbd import RgbdNetwork
+
+_LOGIT_STEP = 1 / 20  # spans ±6.4, beyond which a probability rounds to 0 or 255
+
+
+class BlockNetwork(nn.Module):
+    """`network`, which it takes apart, on the layout of `geometry.blocks` and in floats."""
+
+    @torch.no_grad()
+    def __init__(self, network: RgbdNetwork) -> None:
+        super().__init__()
+        color, depth = (stem.weight.flatten(1) for stem in (network.color_stem, network.depth_stem))
+        self.stem = fuse_conv_bn_eval(_pointwise(torch.cat([color, depth], 1)), network.stem_norm)
+        # The depth branch narrows its input at once, so the two steps become one.
+        stage = network.depth_branch[0]
+        narrow = stage.get_submodule("down2")
+        weight = narrow.get_parameter("weight").flatten(1) @ torch.cat([0 * color, depth], 1)
+        self.branch = _pointwise(weight)
+        self.branch.bias, stage.down2 = narrow.get_parameter("bias"), nn.Identity()
+        self.network = network
+
+    def forward(self, blocks: Tensor) -> Tensor:
+        blocks = blocks.permute(0, 3, 1, 2)
+        logits, _ = self.network.block_logits(self.stem(blocks).relu(), self.branch(blocks))
+        return logits.sigmoid().permute(0, 2, 3, 1)
+
+
+def _pointwise(weight: Tensor) -> nn.Conv2d:
+    conv = nn.Conv2d(weight.shape[1], len(weight), 1, bias=False).eval()
+    conv.weight.copy_(weight[..., None, None])
+    return conv
+
+
+def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
+    """From the graph of a `BlockNetwork`, one that takes and gives bytes."""
+    import onnxruntime
+    from onnxruntime import quantization
+
+    class Examples(quantization.CalibrationDataReader):
+        remaining = ({"blocks": standardised(each.astype(np.float32))} for each in examples)
+
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(self.remaining, None)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        path, options = str(Path(scratch, "graph.onnx")), onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath = path
+        onnxruntime.InferenceSession(graph, options)  # folds the depth branch's constants
+        model = onnx.load(path)
+        (last,) = (node for node in model.graph.node if node.op_type == "Sigmoid")
+        fixed = {
+            "blocks": (STEP, ZERO),
+            last.input[0]: (_LOGIT_STEP, 128),
+            last.output[0]: (1 / 255, 0),
+        }
+        logging.disable(logging.WARNING)  # it advises on steps that were just taken
+        try:
+            quantization.quantize_static(
+                model,
+                path,
+                Examples(),
+                per_channel=True,
+                reduce_range=True,  # with 7-bit weights no CPU overflows, so all agree
+                activation_type=quantization.QuantType.QUInt8,
+                extra_options={
+                    "ForceQuantizeNoInputCheck": True,
+                    "TensorQuantOverrides": {
+                        name: [{"scale": np.array(step, "f4"), "zero_point": np.array(zero, "u1")}]
+                        for name, (step, zero) in fixed.items()
+                    },
+                },
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return _without_floats(onnx.load(path))
+
+
+def _without_floats(model: onnx.ModelProto) -> bytes:
+    """Drop the conversions at both ends, and all that makes the file long or local."""
+    graph = model.graph
+    (first,) = (node for node in graph.node if "blocks" in node.input)
+    (last,) = (node for node in graph.node if "maps" in node.output)
+    for node in (first, last):
+        node.op_type = "Identity"
+        del node.input[1:], node.attribute[:]
+    for end in (*graph.input, *graph.output):
+        end.type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    for node in graph.node:
+        node.ClearField("name")
+    del graph.value_info[:], model.opset_import[1:]
+    return model.SerializeToString()
