@@ -41,9 +41,10 @@ def models() -> None:
             frames
         )
         on_cpu, on_gpu = (np.mean(list(map(_voi, truths, found))) for found in (here, there))
+        between = np.median(list(map(_voi, here, there)))
         print(
-            f"{model}: VOI {on_cpu:.3f} on the CPU and {on_gpu:.3f} on the GPU; median between them "
-            f"{np.median(list(map(_voi, here, there))):.3f}; same in batches: {repeats}; {each:.1f} ms"
+            f"{model}: VOI {on_cpu:.3f} on the CPU and {on_gpu:.3f} on the GPU; median between "
+            f"them {between:.3f}; same in batches: {repeats}; {each:.1f} ms"
         )
 
 

@@ -1,11 +1,15 @@
 """Time against OpenCV's `findPlanes` in the same run, and the command's time and memory."""
 
+import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,15 +17,17 @@ from peers import opencv
 from real_frames import data_folder, raw_frames
 
 import planewise as pw
+from planewise.io.writing import write_frame
 
 _YARDSTICK = {"block_size": 20, "min_size": 1000, "threshold": 0.01, "sensor_error_a": 0.0015}
 
 # Linux counts a parent's memory in its child's peak, so a small process starts the command.
 _PEAK_OF_CHILD = """
-import resource, subprocess, sys
+import resource, subprocess, sys, time
+start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 unit = 1 if sys.platform == "darwin" else 1024
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * unit)
 """
 
 
@@ -35,29 +41,41 @@ def median_milliseconds(*calls: Callable[[], object], rounds: int = 7) -> np.nda
     return 1000 * np.median(times[1:], axis=0)
 
 
-def compare(segmenter: pw.Segmenter, name: str) -> None:
-    frames = [frame for frame in raw_frames(name) if frame.shape == (480, 640)]
-    ours, peer = np.transpose(
-        [median_milliseconds(lambda f=f: segmenter(f), opencv(f, **_YARDSTICK)) for f in frames]
-    )
-    print(
-        f"{name}, {len(frames)} frames at 640x480: planewise {np.median(ours):.1f} ms "
-        f"(slowest {ours.max():.1f}), findPlanes {np.median(peer):.1f} ms, "
-        f"ratio {np.median(ours) / np.median(peer):.2f}"
-    )
+def find_planes_call(frame: pw.Frame) -> Callable[[], object]:
+    return opencv(frame, **_YARDSTICK)
 
 
-def scale(segmenter: pw.Segmenter) -> None:
-    frame = next(raw_frames("tum"))
-    for size in ((256, 192), (1920, 1440), (4000, 3000)):
+def frames() -> None:
+    segmenter, every = pw.Segmenter(), []
+    for name in ("tum", "sensors"):
+        chosen = [frame for frame in raw_frames(name) if frame.shape == (480, 640)]
+        ours, peer = np.transpose(
+            [median_milliseconds(partial(segmenter, f), find_planes_call(f)) for f in chosen]
+        )
+        every += list(ours)
+        print(
+            f"{name}, {len(chosen)} frames at 640x480: planewise {np.median(ours):.1f} ms, "
+            f"findPlanes {np.median(peer):.1f} ms, ratio {np.median(ours) / np.median(peer):.2f}"
+        )
+    print(f"slowest frame over the median: {max(every) / np.median(every):.2f}")
+
+
+def scale() -> None:
+    """One frame enlarged by about ten times the pixels, twice."""
+    segmenter, frame, before = pw.Segmenter(), next(raw_frames("tum")), None
+    for size in ((640, 480), (2024, 1518), (6400, 4800)):
         color, depth = (
             cv2.resize(image, size, interpolation=cv2.INTER_NEAREST)
             for image in (frame.color, frame.depth)
         )
         resized = pw.Frame(color=color, depth=depth, camera=frame.camera)
-        print(
-            f"{size[0]}x{size[1]}: {median_milliseconds(lambda f=resized: segmenter(f))[0]:.1f} ms"
-        )
+        with tempfile.TemporaryDirectory() as scratch:
+            write_frame(Path(scratch), "room", resized)
+            megabytes = run_command("segment", scratch, "-o", f"{scratch}/out")[1]
+        now = np.array([*median_milliseconds(partial(segmenter, resized)), megabytes])
+        growth = "" if before is None else "; {:.1f} and {:.1f} times".format(*now / before)
+        print(f"{size[0]}x{size[1]}: {now[0]:.1f} ms, and {now[1]:.0f} MB in the command{growth}")
+        before = now
 
 
 def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
@@ -67,29 +85,45 @@ def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
 def run_python(*arguments: object, **environment: str) -> tuple[float, float]:
     """Seconds and peak megabytes of one process."""
     line = [sys.executable, "-c", _PEAK_OF_CHILD, sys.executable]
-    start = time.perf_counter()
-    peak = subprocess.check_output([*line, *map(str, arguments)], env=os.environ | environment)
-    return time.perf_counter() - start, int(peak) / 1e6
+    printed = subprocess.check_output([*line, *map(str, arguments)], env=os.environ | environment)
+    seconds, peak = map(float, printed.split())
+    return seconds, peak / 1e6
 
 
-def command() -> None:
-    sensors = data_folder("sensors")
-    one = sensors / "tum_fr1_desk.color.jpg"
+def start() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for label, source in (
-            ("one frame, first run", one),
-            ("one frame", one),
-            ("sensors folder", sensors),
-        ):
-            seconds, megabytes = run_command(
-                "segment", source, "-o", f"{scratch}/out", NUMBA_CACHE_DIR=f"{scratch}/compiled"
-            )
-            print(f"command, {label}: {seconds:.1f} s, {megabytes:.0f} MB")
+        source = data_folder("sensors") / "tum_fr1_desk.color.jpg"
+        ours = partial(run_command, "segment", source, "-o", scratch, NUMBA_CACHE_DIR=scratch)
+        print("one frame, first run: {:.1f} s, {:.0f} MB".format(*ours()))
+        imports = partial(run_python, "-c", "import numba, onnxruntime, cv2")
+        (later, megabytes), (bare, _) = np.median([(ours(), imports()) for _ in range(9)], axis=0)
+    print(f"later: {later:.2f} s, {megabytes:.0f} MB; {later / bare:.2f} times the imports alone")
+
+
+def folder(count: int = 1000) -> None:
+    """The `sensors` frames of 640x480, over and over."""
+    recording, segmenter = pw.read_frames(data_folder("sensors")), pw.Segmenter()
+    names = [n for n, f in zip(recording.names, recording, strict=True) if f.shape == (480, 640)]
+    with tempfile.TemporaryDirectory() as scratch:
+        for index in range(count):
+            for path in data_folder("sensors").glob(f"{names[index % len(names)]}.*"):
+                shutil.copy(path, f"{scratch}/{index:04d}{''.join(path.suffixes)}")
+        segmenter(recording[0]).to_json()
+        began = time.perf_counter()
+        for index, frame in enumerate(pw.read_frames(scratch)):
+            segmenter(frame).save(f"{scratch}/loop/{index}")
+        loop = time.perf_counter() - began
+        seconds, megabytes = run_command("segment", scratch, "-o", f"{scratch}/command")
+    print(
+        f"{count} frames: {1000 * loop / count:.1f} ms each in a plain loop, and "
+        f"{1000 * seconds / count:.1f} ms through the command, its start included: "
+        f"{seconds / loop:.2f} times; {megabytes:.0f} MB"
+    )
 
 
 if __name__ == "__main__":
-    segmenter = pw.Segmenter()
-    compare(segmenter, "tum")
-    compare(segmenter, "sensors")
-    scale(segmenter)
-    command()
+    parts = {part.__name__: part for part in (frames, scale, start, folder)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    for name in parser.parse_args().parts:
+        parts[name]()

@@ -19,7 +19,7 @@ def test_rendered_scenes(segmenter):
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "limit"), [("nyu-planes", 0.57), ("abw", 0.22), ("icl", 0.30)])
+@pytest.mark.parametrize(("name", "limit"), [("nyu-planes", 0.52), ("abw", 0.20), ("icl", 0.25)])
 def test_labelled_real_frames(segmenter, name, limit):
     assert mean_voi(segmenter, name) < limit
 

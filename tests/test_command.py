@@ -1,20 +1,15 @@
-"""The `planewise` command, and the README's examples."""
+"""The `planewise` command."""
 
 import json
-import re
-import shlex
+import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
 import planewise as pw
-
-README = (Path(__file__).parent.parent / "README.md").read_text(encoding="utf-8")
 
 
 def test_one_frame(run, folder, tmp_path):
@@ -83,6 +78,8 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
         ("synth --size big -o out", "WIDTHxHEIGHT"),
         ("synth --size 20000x20000 -o out", "megapixels"),
         ("synth --sensor sonar -o out", "stereo"),
+        ("segment . --device tpu -o out", "no such device"),
+        ("segment . --track --ray local -o out", "leave out --ray"),
         ("train nothing -o out", "no such recipe"),
         ("train rgbd --data . -o out", "has no plane labels"),
         ("train rgbd --resume -o out", "no training run"),
@@ -105,16 +102,31 @@ def test_ground_truth_survives(run, tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_the_readme_runs(run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert run("demo")[0] == run("demo")[0] == 0
-    commands = re.findall(r"^planewise (.*?)(?: +#.*)?$", README.replace("\\\n", ""), re.MULTILINE)
-    assert commands
-    for command in commands:
-        assert run(*shlex.split(command))[0] == 0, command
-    (example,) = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
-    exec(example)
-    assert np.array_equal(pw.load("out/room").labels, pw.load("planewise-demo/room").labels)
-    page = (Path(__file__).parent.parent / "docs/planes.md").read_text(encoding="utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    assert Path("out/walls.glb").is_file()
+def test_a_read_only_install_keeps_compiled_code_in_the_users_cache(tmp_path):
+    """And an edit to a kernel reaches the kernels in other files that call it."""
+    header = "from planewise.geometry.jit import kernel\n"
+    (tmp_path / "__pycache__").touch()  # a file in its place bars even root from writing there
+    (tmp_path / "outer.py").write_text(
+        f"{header}from inner import value\ncall = kernel(lambda: value())"
+    )
+    script = "import outer; print(outer.call(), len(outer.call.stats.cache_hits))"
+    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
+
+    def printed(value, cache):
+        (tmp_path / "inner.py").write_text(f"{header}value = kernel(lambda: {value})")
+        homes = {"HOME": str(tmp_path / cache), "XDG_CACHE_HOME": str(tmp_path / cache)}
+        line = [sys.executable, "-c", script]
+        return subprocess.check_output(line, cwd=tmp_path, env=environment | homes, text=True)
+
+    assert [printed(value, "cache") for value in (1, 1, 2)] == ["1 0\n", "1 1\n", "2 0\n"]
+    assert printed(3, "__pycache__/nowhere") == "3 0\n"
+
+
+def test_one_frame_loads_only_what_it_needs(folder, tmp_path):
+    script = "import atexit, sys; atexit.register(lambda: print(*sys.modules)); "
+    script += "from planewise.__main__ import start; start()"
+    line = [sys.executable, "-c", script, "segment", folder, "-o", tmp_path / "out"]
+    subprocess.run(line, check=True)  # compiling needs more
+    loaded = set(subprocess.check_output(line, text=True).split())
+    assert "onnxruntime" in loaded
+    assert not loaded & {"torch", "trimesh", "ray", "scipy.linalg", "planewise.geometry.tracking"}

@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from scenes import CAMERA, CORNER, corner, degrees_between, depth_of, plane, rays
+from scipy import ndimage
 
 from planewise.geometry.curvature import bending
 from planewise.geometry.fitting import equations, misfit, region_moments, robust_fits, solve_all
 from planewise.geometry.grid import make_grid
+from planewise.geometry.growth import grow
 from planewise.geometry.planes import find_planes
+from planewise.geometry.runs import KIND, components, find_runs, neighbours, paint
 from planewise.geometry.seeds import find_seeds
 from planewise.geometry.tuning import TUNING
 
@@ -68,7 +71,7 @@ def test_noise_is_recovered_from_the_frame(scale, power):
     depth = depth_of(plane((0, -1, -0.9), 1.6), rays(SMALL))
     sigma = scale * depth**power
     grid = grid_of(depth + sigma * np.random.default_rng(0).normal(size=depth.shape))
-    noise = find_seeds(grid, WHOLE > 0, ONES, 0 * ONES, TUNING)[2]
+    noise = find_seeds(grid.inverse, grid.rays, WHOLE > 0, ONES, 0 * ONES, grid.focal, TUNING).noise
     far = depth > np.median(depth)
     np.testing.assert_allclose((noise * depth**2 / sigma)[far].mean(), 1, atol=0.1)
 
@@ -80,9 +83,36 @@ def test_bending_is_the_angle_of_the_arc(radius):
     depth = (centre - np.sqrt(centre**2 - a * (centre**2 - radius**2))) / a
     grid = grid_of(depth)
     moments = region_moments(WHOLE, 2, grid.inverse, grid.rays, ONES)
-    turn, explained = bending(WHOLE, moments, solve_all(moments), grid.inverse, grid.rays, ONES)
+    runs = find_runs(WHOLE.astype(np.uint8), 28)
+    turn, explained = bending(runs, np.ones(len(runs), np.int32), moments, grid.inverse, grid.rays)
     arc = 2 * np.arcsin(np.max(directions[..., 0] * depth) / radius)
     assert turn[1] == pytest.approx(arc, rel=0.15) and explained[1] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_runs_give_the_connected_components(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(1, 60, 2)
+    kinds = rng.choice(3, shape, p=rng.dirichlet([2, 2, 2])).astype(np.uint8)
+    runs = find_runs(kinds, rng.integers(1, 30))
+    assert np.array_equal(paint(runs, runs[:, KIND].copy(), np.zeros(shape, np.int32)), kinds)
+    labels, count = components(neighbours(runs), runs[:, KIND].copy())
+    (ones, first), (twos, second) = (ndimage.label(kinds == kind) for kind in (1, 2))
+    expected = ones + (twos + first) * (twos > 0)
+    found = paint(runs, labels, np.zeros(shape, np.int32))
+    pairs = set(zip(found[kinds > 0], expected[kinds > 0], strict=True))
+    assert len(pairs) == count - 1 == first + second == len(set(labels))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_growth_fills_just_the_cells_that_it_can_reach(seed):
+    rng = np.random.default_rng(seed)
+    grid = make_grid(np.ones(rng.integers(1, 50, 2), np.float32), CAMERA)
+    tolerance = (rng.random(grid.inverse.shape) < 0.6).astype(np.float32)
+    seeds = (rng.random(tolerance.shape) < 0.02).astype(np.int32)
+    fits, edges = np.array([[0, 0, 0], [0, 0, 1.0]]), rng.random(tolerance.shape, np.float32)
+    grown = grow(seeds, fits, np.ones(2), grid.inverse, grid.rays, tolerance, edges, 1.0)
+    assert np.array_equal(grown, ndimage.binary_propagation(seeds, mask=tolerance + seeds > 0))
 
 
 def test_planes_are_parted_even_where_the_network_sees_no_edge():

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import torch
 from scenes import (
     CAMERA,
     CORNER,
@@ -20,6 +21,7 @@ from scenes import (
 )
 
 import planewise as pw
+from planewise.runtime.models import SHIPPED
 
 
 def assert_finds(result, labels, planes, degrees, metres, agreement=0.99):
@@ -183,10 +185,22 @@ def test_rgbd_refuses_a_photo_alone():
         pw.Segmenter("rgbd")(pw.Frame(color=np.zeros((48, 64, 3), np.uint8)))
 
 
-def test_cuda_never_falls_back_silently():
-    import onnxruntime
+def test_map_keeps_the_order_and_reads_only_a_little_ahead(segmenter):
+    taken = []
 
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        pytest.skip("this ONNX Runtime has CUDA")
-    with pytest.raises(pw.PlanewiseError, match="onnxruntime-gpu"):
-        pw.Segmenter(device="cuda")
+    def frames():
+        for index in range(30):
+            taken.append(index)
+            yield pw.Frame(depth=np.full((48, 64), 1.0 + index), camera=CAMERA)
+
+    for index, result in enumerate(segmenter.map(frames(), workers=3)):
+        assert result.planes[0].offset == pytest.approx(1 + index, 1e-4)
+        assert len(taken) <= index + 5
+    assert index == 29
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
+@pytest.mark.parametrize("model", [None, *SHIPPED])
+def test_cuda_never_falls_back_silently(model):
+    with pytest.raises(pw.PlanewiseError, match="cuda"):
+        pw.Segmenter(model, device="cuda")

@@ -2,18 +2,27 @@
 
 import csv
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from scenes import CAMERA, corner
 
 import planewise as pw
+from planewise.geometry.features import network_inputs
+from planewise.geometry.grid import make_grid
+from planewise.geometry.judges import UNITS, log_odds, shipped_judges
 from planewise.io.checkpoints import Checkpoint
 from planewise.nn.rgbd import RgbdNetwork
-from planewise.training import loop
+from planewise.runtime.models import open_checkpoint
+from planewise.runtime.rgbd import RgbdPipeline
+from planewise.training import judges, loop
 from planewise.training.optimizer import Muon
-from planewise.training.rgbd_samples import rgbd_batches
+from planewise.training.replay import Replay
+from planewise.training.rgbd_samples import rgbd_batches, varied
 from planewise.training.sampling import Sampling, Supply
 
 
@@ -128,4 +137,90 @@ def test_a_run_of_format_1_resumes(run, tmp_path):
     fields |= {"minutes": 0.001, "rate": 0.003, "seed": 0, "history": []}
     (tmp_path / "run.json").write_text(json.dumps(fields))
     assert run("train", "rgbd", "--resume", "-o", tmp_path)[0] == 0
-    assert Checkpoint.load(tmp_path / "model.safetensors").settings == network
+    assert Checkpoint.load(tmp_path / "model.safetensors").settings == network | {"patch": 2}
+    frame = pw.Frame(depth=corner(CAMERA)[0], camera=CAMERA)
+    assert pw.segment(frame, model=tmp_path).labels.shape == CAMERA.shape
+
+
+def test_muon_steps_along_the_orthogonalised_gradient():
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(torch.nn.Conv2d(4, 16, 3), torch.nn.Linear(16, 64))
+    before = [layer.weight.detach().clone() for layer in layers]
+    gradients = [torch.randn_like(weight) for weight in before]
+    for layer, gradient in zip(layers, gradients, strict=True):
+        layer.weight.grad = gradient.clone()
+    Muon(layers, rate=1.0, decay=0).step()
+    for layer, weight, gradient in zip(layers, before, gradients, strict=True):
+        left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)
+        step = (weight - layer.weight.detach()).flatten(1)
+        core = left.T @ step @ right.T / (0.2 * max(step.shape) ** 0.5)
+        assert core.diag().min() > 0.6 and core.diag().max() < 1.3
+        assert (core - core.diag().diag()).abs().max() < 0.01
+
+
+def test_replay_shows_each_new_sample_and_older_ones():
+    replay, older = Replay(4, dict), set()
+    for step in range(20):
+        numbers = torch.arange(3 * step, 3 * step + 3)
+        batch = replay({"a": numbers, "b": -numbers[:, None].expand(3, 2**20)})
+        assert len(batch["a"]) == 12 and batch["a"][:3].equal(numbers)
+        assert batch["a"].max() == numbers[-1] and batch["b"][:, 0].equal(-batch["a"])
+        older |= set((3 * step - batch["a"]).tolist())
+    assert max(older) > 10
+
+
+def test_a_mirrored_sample_is_the_sample_of_the_mirrored_frame():
+    camera = CAMERA.resize(64, 48)
+    depth = corner(camera)[0]
+    plain, mirrored = (
+        torch.tensor(network_inputs(make_grid(image.copy(), lens), None))[None]
+        for image, lens in ((depth, camera), (depth[:, ::-1], camera.mirror()))
+    )
+    found = varied({"color": plain[:, :3], "depth": plain[:, 3:]})["depth"]
+    assert (found.int() - mirrored[:, 3:]).abs().max() <= 1
+
+
+def test_two_torchrun_processes_end_with_equal_weights_and_one_checkpoint(tmp_path):
+    (tmp_path / "watched.py").write_text(_WATCHED_TRAINING)
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
+    launch += ["--local-addr=127.0.0.1", "watched.py"]
+    options = ["train", "rgbd", "--set=batch_size=1", "-o", "run"]
+    subprocess.run([*launch, *options, "--minutes=0.03"], cwd=tmp_path, check=True, timeout=300)
+    first, second = (load_file(tmp_path / f"{rank}.safetensors") for rank in (0, 1))
+    assert not first.pop("sample").equal(second.pop("sample"))
+    stored = Checkpoint.load(tmp_path / "run/model.safetensors")
+    assert stored.history[-1]["steps"] > 1 and len(first) > 100
+    for name, weight in first.items():
+        assert weight.equal(second[name]) and np.array_equal(weight, stored.weights[name])
+    assert sorted(path.name for path in (tmp_path / "run").rglob("*")) == [
+        *("last.ckpt", "losses.csv", "losses.png", "model.onnx", "model.safetensors", "run.json")
+    ]
+
+
+_WATCHED_TRAINING = """
+from safetensors.torch import save_file
+from planewise.cli.main import main
+from planewise.training.loop import _Task
+
+def keep(task, batch, index):
+    task.sample = batch["depth"]
+    return batch
+
+def store(task):
+    weights = dict(task.network.named_parameters(), sample=task.sample)
+    save_file({k: v.contiguous() for k, v in weights.items()}, f"{task.global_rank}.safetensors")
+
+_Task.on_after_batch_transfer, _Task.on_fit_end = keep, store
+main()
+"""
+
+
+def test_the_judges_learn_from_rendered_scenes():
+    network = RgbdPipeline(open_checkpoint("rgbd"), "cpu", 1)
+    rng, examples = np.random.default_rng(0), [judges.make_example(network, i) for i in range(40)]
+    cases = np.vstack([judges.cases_of(each, shipped_judges(), rng)[0] for each in examples])
+    cases = cases[abs(cases[:, -2] - 0.5) > 0.4]
+    judge, unseen = judges.fit_judge(cases[: len(cases) // 2], 300), cases[len(cases) // 2 :]
+    units, same = np.empty((2, UNITS), np.float32), unseen[:, -2] > 0.5
+    said = np.array([log_odds(judge, row[:-2].copy(), units) > 0 for row in unseen])
+    assert said[same].mean() > 0.75 and said[~same].mean() < 0.25

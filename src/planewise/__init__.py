@@ -1,27 +1,45 @@
 """Find the planes in an indoor view."""
 
-from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError
-from planewise.geometry.tracking import Tracker
-from planewise.io.frames import Frame
-from planewise.io.planes import Plane
-from planewise.io.recordings import Recording, read_frames
-from planewise.io.results import Segmentation
-from planewise.runtime.segmenter import Segmenter, segment
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
-__all__ = [
-    "Camera",
-    "Frame",
-    "Plane",
-    "PlanewiseError",
-    "Recording",
-    "Segmentation",
-    "Segmenter",
-    "Tracker",
-    "load",
-    "read_frames",
-    "segment",
-]
+__version__ = "0.3.0"
 
-load = Segmentation.load
+# Each name is imported on first use, so that a program loads only what it needs.
+_HOMES = {
+    "Camera": "core.camera",
+    "Frame": "io.frames",
+    "Plane": "io.planes",
+    "PlanewiseError": "core.errors",
+    "Recording": "io.recordings",
+    "Segmentation": "io.results",
+    "Segmenter": "runtime.segmenter",
+    "Tracker": "geometry.tracking",
+    "load": "io.results",
+    "read_frames": "io.recordings",
+    "segment": "runtime.segmenter",
+}
+__all__ = list(_HOMES)
+
+if TYPE_CHECKING:
+    from planewise.core.camera import Camera as Camera
+    from planewise.core.errors import PlanewiseError as PlanewiseError
+    from planewise.geometry.tracking import Tracker as Tracker
+    from planewise.io.frames import Frame as Frame
+    from planewise.io.planes import Plane as Plane
+    from planewise.io.recordings import Recording as Recording
+    from planewise.io.recordings import read_frames as read_frames
+    from planewise.io.results import Segmentation as Segmentation
+    from planewise.io.results import load as load
+    from planewise.runtime.segmenter import Segmenter as Segmenter
+    from planewise.runtime.segmenter import segment as segment
+else:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'planewise' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"planewise.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES})

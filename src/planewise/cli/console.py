@@ -5,10 +5,10 @@ from typing import TypeVar
 
 from rich import box
 from rich.console import Console
-from rich.progress import track
 from rich.table import Table
 from rich.text import Text
 
+from planewise.core.errors import one_line
 from planewise.io.results import HEADERS, Segmentation
 from planewise.visual.overlay import plane_color
 
@@ -24,17 +24,15 @@ def say(message: str) -> None:
 
 
 def report(error: Exception) -> None:
-    """Print a failure as one line."""
-    message = str(error)
-    if isinstance(error, OSError):
-        message = (
-            f"{error.filename}: {error.strerror}; check the path, its permissions and free space"
-        )
-    err.print("error: " + "".join(c if c.isprintable() else "?" for c in message), soft_wrap=True)
+    err.print(f"error: {one_line(error)}", soft_wrap=True)
 
 
-def progress(items: Sequence[Item], action: str) -> Iterable[Item]:
-    return track(items, action, console=err, transient=True, disable=not err.is_terminal)
+def progress(items: Iterable[Item], action: str, total: int | None = None) -> Iterable[Item]:
+    if not err.is_terminal:
+        return items
+    from rich.progress import track
+
+    return track(items, action, total, console=err, transient=True)
 
 
 def print_table(

@@ -1,15 +1,16 @@
 """`planewise label`."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from planewise.cli import options
-from planewise.cli.console import progress, report, say
-from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.frames import Frame
+from planewise.cli.console import say
+from planewise.core.errors import PlanewiseError
+from planewise.io.files import remove_partial_files
 
 
 class Method(StrEnum):
@@ -37,16 +38,17 @@ def label(
     color_topic: options.ColorTopic = None,
     depth_topic: options.DepthTopic = None,
     device: options.Device = "cpu",
+    workers: options.Workers = None,
+    ray: options.Ray = None,
 ) -> None:
     """Turn unlabelled RGB-D frames into a model-labelled training set."""
+    from planewise.corpus.labelling import LabelJob
     from planewise.datasets import open_dataset
-    from planewise.io.masks import write_masks
-    from planewise.io.writing import write_frame, write_labelled
-    from planewise.labelling.planes import label_planes
-    from planewise.labelling.sharpness import sharpness
-    from planewise.runtime.segmenter import Segmenter
 
-    dataset = open_dataset(
+    if output.is_file() or output.resolve() == source.resolve():
+        raise PlanewiseError(f"{output}: is a file or the input; choose another folder")
+    opener = partial(
+        open_dataset,
         source,
         split,
         camera=camera,
@@ -55,37 +57,20 @@ def label(
         color_topic=color_topic,
         depth_topic=depth_topic,
     )
-    if output.is_file() or output.resolve() == source.resolve():
-        raise PlanewiseError(f"{output}: is a file or the input; choose another folder")
-    if method == Method.sam:
-        with needs_extra("torch", "--method sam"):
-            from planewise.labelling.sam import AutomaticMasks
-            from planewise.nn.devices import check_device
-
-        model = model or "facebook/sam-vit-huge"
-        find_masks = AutomaticMasks(model, points, check_device(device))
-    else:
-        segmenter = Segmenter(model or "rgbd", device)
-
-    def write(name: str, frame: Frame) -> None:
-        if method == Method.planes:
-            write_labelled(output, name, *label_planes(segmenter, frame))
-            return
-        if frame.color is None or frame.depth is None:
-            raise PlanewiseError(f"{frame.source.files[0]}: pretraining needs colour and depth")
-        masks = find_masks(frame.color)
-        write_frame(output, name, frame)
-        write_masks(output / f"{name}.masks.json", masks, Path(str(model)).name)
-
-    starts, written = range(0, len(dataset), sharpest_of), 0
-    for start in progress(starts, "Labelling"):
-        try:
-            group = dataset.names[start : start + sharpest_of]
-            frames = ((name, dataset[name].frame) for name in group)
-            write(*max(frames, key=lambda named: sharpness(named[1])))
-            written += 1
-        except (PlanewiseError, OSError) as error:
-            report(error)
+    job = LabelJob(
+        opener,
+        output,
+        frozenset(path.name.casefold() for path in output.glob("*")),
+        model or ("facebook/sam-vit-huge" if method == Method.sam else "rgbd"),
+        device,
+        sharpest_of,
+        points if method == Method.sam else None,
+    )
+    starts = range(0, len(job.dataset), sharpest_of)
+    done = options.outcomes(job, starts, ray, workers, "Labelling")
+    written = sum(not isinstance(result, Exception) for _, result in done)
+    if ray:
+        remove_partial_files(output)  # of workers that died
     say(f"Wrote {written} of {len(starts)} model-labelled frames to {output}")
     if written < len(starts):
         raise typer.Exit(1)

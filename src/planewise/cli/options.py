@@ -1,15 +1,19 @@
 """Options that several subcommands share."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from planewise.cli.console import progress, report
 from planewise.core.errors import PlanewiseError
+from planewise.corpus.jobs import Job, Outcome
 from planewise.io.cameras import PRESETS
-from planewise.io.recordings import Recording
-from planewise.runtime.segmenter import Segmenter
+from planewise.io.recordings import Recording, read_frames
+from planewise.runtime.models import SHIPPED, open_checkpoint
+from planewise.runtime.parallel import default_workers
 
 
 def _reading(text: str, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -38,9 +42,33 @@ FrameRange = Annotated[str | None, _reading("From 0, without STOP itself.", meta
 Split = Annotated[str, _reading("The split to read, where the folder has several.")]
 Model = Annotated[str | None, typer.Option(help="A model's name or a checkpoint.")]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="Frames at a time: one for each core by default.")
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="local|ADDRESS", help="Share the frames out over a Ray cluster."),
+]
 
 
-def chosen_frames(recording: Recording, frames: str | None, every: int) -> Recording:
+def outcomes(
+    job: Job, items: Sequence[int], ray: str | None, workers: int | None, action: str
+) -> Iterator[Outcome]:
+    """Run the job here or on Ray, and report each frame that fails."""
+    if ray is None or not items:
+        running = job.run(items, workers or default_workers())
+    else:
+        from planewise.corpus.cluster import run_on_ray
+
+        running = run_on_ray(job, items, ray, workers)
+    for outcome in progress(running, action, len(items)):
+        if isinstance(outcome.result, Exception):
+            report(outcome.result)
+        yield outcome
+
+
+def chosen_frames(frames: str | None, every: int, source: Path | None, **reading: Any) -> Recording:
+    recording = read_frames(source, **reading)
     ends = re.fullmatch(r"(\d{1,15})?:(\d{1,15})?", frames or ":")
     if ends is None:
         raise PlanewiseError(f"--frames {frames}: not a range; give START:STOP, such as 100:200")
@@ -53,11 +81,13 @@ def chosen_frames(recording: Recording, frames: str | None, every: int) -> Recor
     return chosen
 
 
-def chosen_model(model: str | None, ignore_depth: bool, device: str) -> Segmenter | None:
-    """None if the options leave the choice to the frames."""
-    if model is None and not ignore_depth:
-        return None
-    segmenter = Segmenter(model or "photo", device)
-    if ignore_depth and segmenter.reads_depth:
+def chosen_model(model: str | None, ignore_depth: bool) -> tuple[str | None, bool]:
+    """The model, or None if the frames are to choose it, and whether it leaves the depth unread."""
+    if model is None:
+        return "photo" if ignore_depth else None, ignore_depth
+    reads_depth = (
+        "depth" in SHIPPED[model if model in SHIPPED else open_checkpoint(model).recipe].needs
+    )
+    if ignore_depth and reads_depth:
         raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
-    return segmenter
+    return model, not reads_depth

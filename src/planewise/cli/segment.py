@@ -8,15 +8,16 @@ from typing import Annotated
 import typer
 
 from planewise.cli import options
-from planewise.cli.console import err, print_planes, print_table, progress, report, say
+from planewise.cli.console import err, print_planes, print_table, say
 from planewise.core.errors import PlanewiseError, check_choice
-from planewise.geometry.tracking import Tracker
+from planewise.corpus.jobs import Row
+from planewise.corpus.segmenting import SegmentJob
 from planewise.io.exports import EXPORTS
 from planewise.io.files import remove_partial_files
-from planewise.io.recordings import Recording, read_frames
+from planewise.io.recordings import Recording
 from planewise.io.result_files import is_finished
 from planewise.io.results import Segmentation
-from planewise.runtime.segmenter import Segmenter, default_model
+from planewise.runtime.segmenter import default_model
 
 _HOPELESS = 10  # bad frames at the start, after which the cause is taken to be common to all
 
@@ -53,6 +54,8 @@ def segment(
         bool, typer.Option("--resume", help="Pass over frames whose results are whole.")
     ] = False,
     device: options.Device = "cpu",
+    workers: options.Workers = None,
+    ray: options.Ray = None,
 ) -> None:
     """Find the planes in a frame, a folder or a recording."""
     if output.exists() and not output.is_dir():
@@ -60,10 +63,15 @@ def segment(
     exports = export.lower().replace(" ", "").split(",") if export else []
     for kind in exports:
         check_choice("export format", kind, EXPORTS)
-    segmenter = options.chosen_model(
-        model or ("planesam" if box or point else None), ignore_depth, device
+    if track and ray:
+        raise PlanewiseError("--track follows one frame after another; leave out --ray")
+    model, ignore_depth = options.chosen_model(
+        model or ("planesam" if box or point else None), ignore_depth
     )
-    recording = read_frames(
+    open_recording = partial(
+        options.chosen_frames,
+        frames,
+        every,
         source,
         depth=depth,
         camera=camera,
@@ -71,61 +79,59 @@ def segment(
         depth_kind=depth_kind,
         baseline=baseline,
         disparity_offset=disparity_offset,
-        ignore_depth=segmenter is not None and not segmenter.reads_depth,
+        ignore_depth=ignore_depth,
         color_topic=color_topic,
         depth_topic=depth_topic,
     )
-    recording = options.chosen_frames(recording, frames, every)
-    segmenter = segmenter or Segmenter(_choose_model(source, recording), device)
+    recording = open_recording()
     boxes, points = (
         [text.split(",") for text in texts] if texts else None for texts in (box, point)
     )
-    find, names = partial(segmenter, boxes=boxes, points=points), recording.names
-
-    done = [index for index, name in enumerate(names) if resume and is_finished(output / name)]
-    finished, tracker = set(done), Tracker() if track else None
-
-    def process(index: int) -> Segmentation:
-        path, frame = output / names[index], recording[index]
-        if index in finished:  # it is read back, for the tracker's memory or an export
-            result = replace(Segmentation.load(path), frame=frame, source=frame.source)
-            if tracker and (tracker(result).labels != result.labels).any():
-                raise PlanewiseError(f"{path}.planes.png: was not tracked so; leave out --resume")
-        else:
-            result = tracker(find(frame)) if tracker else find(frame)
-            result.save(path)
-        result.export(path, exports)
-        return result
-
-    if done:
-        _check_same_run(output / names[done[-1]], find(recording[done[-1]]))
+    job = SegmentJob(
+        open_recording if ray else lambda: recording,
+        output,
+        model or _choose_model(source, recording),
+        device,
+        threads=1 if ray or (len(recording) > 1 and workers != 1) else None,
+        boxes=boxes,
+        points=points,
+        exports=exports,
+        track=track,
+        finished=frozenset(
+            index
+            for index, name in enumerate(recording.names)
+            if resume and is_finished(output / name)
+        ),
+    )
+    if job.finished:
+        _check_same_run(replace(job, device="cpu") if ray else job, max(job.finished))
         remove_partial_files(output)
-    if len(recording) == 1 and not done:
-        with err.status(
-            "Finding planes. The first run also compiles code, for about half a minute."
-        ):
-            result = process(0)
-        _print_one(result, output / names[0])
-        return
+    if len(recording) == 1 and not (job.finished or track or ray):
+        with err.status("Finding planes. The first run also compiles code, for under a minute."):
+            result = job.segment(recording[0])
+            job.write(0, result)
+        _print_one(result, job.path(0))
+    else:
+        _run_many(job, len(recording), ray, workers)
 
-    rows, failures = list[tuple[str, str, str]](), 0
-    waiting = [index for index in range(len(names)) if track or exports or index not in finished]
-    for index in progress(waiting, "Finding planes"):
-        try:
-            result = process(index)
-        except (PlanewiseError, OSError) as error:
-            report(error)
+
+def _run_many(job: SegmentJob, count: int, ray: str | None, workers: int | None) -> None:
+    again = job.track or job.exports  # these need the finished frames too
+    waiting = [index for index in range(count) if again or index not in job.finished]
+    rows, failures = dict[int, Row](), 0
+    for index, result in options.outcomes(job, waiting, ray, workers, "Finding planes"):
+        if isinstance(result, Exception):
             failures += 1
-            if failures == _HOPELESS and not rows and not done and "--" in str(error):
+            if failures == _HOPELESS and not (rows or job.finished) and "--" in str(result):
                 break
-            continue
-        share = sum(plane.pixels for plane in result.planes) / result.labels.size
-        if index not in finished:
-            rows.append((names[index], str(len(result.planes)), f"{share:.0%}"))
+        elif index not in job.finished:
+            rows[index] = result
+    if ray:
+        remove_partial_files(job.output)  # of workers that died
     if rows:
-        print_table(("frame", "planes", "of the image"), rows)
-    earlier = f"; {len(done)} were finished before" if done else ""
-    say(f"Wrote results for {len(rows)} of {len(names)} frames to {output}{earlier}")
+        print_table(("frame", "planes", "of the image"), [rows[index] for index in sorted(rows)])
+    earlier = f"; {len(job.finished)} were finished before" if job.finished else ""
+    say(f"Wrote results for {len(rows)} of {count} frames to {job.output}{earlier}")
     if failures:
         raise typer.Exit(1)
 
@@ -140,7 +146,8 @@ def _choose_model(source: Path | None, recording: Recording) -> str:
     return default_model(has_depth=not lacking)
 
 
-def _check_same_run(path: Path, again: Segmentation) -> None:
+def _check_same_run(job: SegmentJob, index: int) -> None:
+    path, again = job.path(index), job.segment(job.recording[index])
     stored = Segmentation.load(path).to_json()
     for key, value in again.to_json().items():
         if key in ("model", "camera", "depth_unit") and stored[key] != value:

@@ -8,6 +8,15 @@ class PlanewiseError(ValueError):
     """Input that cannot be used. The message is one line: the file, the cause and the remedy."""
 
 
+def one_line(error: Exception) -> str:
+    message = str(error)
+    if isinstance(error, OSError):
+        message = (
+            f"{error.filename}: {error.strerror}; check the path, its permissions and free space"
+        )
+    return "".join(c if c.isprintable() else "?" for c in message)
+
+
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
     """Turn a failed import of an optional package into the command that installs it."""

@@ -4,15 +4,15 @@ import re
 from functools import partial
 from pathlib import Path
 
-import cv2
-
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, make_truth, unlabelled
 from planewise.datasets.parts import from_fits, make_frame, read_arrays
+from planewise.geometry.labelmaps import sampled
 from planewise.io.cameras import preset
 from planewise.io.files import reading
 from planewise.io.folders import visible
 from planewise.io.images import read_color
+from planewise.io.layouts.listing import keyed
 from planewise.io.recordings import Recording, read_frames
 
 _SOURCE = "nyu_depth_v2_labeled.mat"
@@ -50,14 +50,9 @@ def find_nyu_planes(folder: Path, options: Options) -> Readers:
 
 
 def _by_number(paths: list[Path]) -> dict[int, Path]:
-    numbered: dict[int, Path] = {}
-    for path in paths:
-        if number := re.search(r"\d+$", path.stem):
-            if int(number[0]) in numbered:
-                other = numbered[int(number[0])].name
-                raise PlanewiseError(f"{path}: has the number of {other}; keep one of them")
-            numbered[int(number[0])] = path
-    return numbered
+    numbers = {path: re.search(r"\d+$", path.stem) for path in paths}
+    found = {path: int(number[0]) for path, number in numbers.items() if number}
+    return keyed(found, found.__getitem__)
 
 
 def _test_indices(path: Path, count: int) -> list[int]:
@@ -80,6 +75,6 @@ def _read_planes(path: Path, picture: Path, original: Recording | None) -> Label
         whole = original[0].depth
         assert whole is not None
         crop = whole[_TOP : _TOP + _HEIGHT, _LEFT : _LEFT + _WIDTH]
-        depth = cv2.resize(crop, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        depth = sampled(crop, (height, width))
     frame = make_frame((picture,), color, depth, _CAMERA.crop(*_CROP).resize(width, height))
     return LabelledFrame(frame, make_truth(path, frame, labels, planes))

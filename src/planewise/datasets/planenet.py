@@ -11,6 +11,7 @@ from planewise.datasets.parts import from_nearest_points, make_frame, read_array
 from planewise.datasets.tfrecords import read_record, record_offsets
 from planewise.io.files import naming, reading
 from planewise.io.folders import visible
+from planewise.io.texts import read_lines
 
 _SHAPE = (192, 256)
 _NO_PLANE = 20
@@ -22,8 +23,7 @@ def find_npz(folder: Path, options: Options) -> Readers:
     part = choose_split(splits, options.split) if splits else folder
     paths, listing = visible(part, "[0-9]*.npz"), Path(f"{part.resolve()}.txt")
     if paths and listing.is_file():
-        with reading(listing, "list of .npz files"):
-            names = listing.read_text(encoding="utf-8-sig").split()
+        names = " ".join(read_lines(listing)).split()
         paths = [part / f"{Path(name).stem}.npz" for name in names]
     return {path.stem: partial(_read_npz, path) for path in paths}
 

@@ -10,11 +10,10 @@ from planewise.core.errors import PlanewiseError
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
 from planewise.datasets.parts import from_nearest_points, make_frame, read_depth
 from planewise.geometry.grid import rays_of
-from planewise.io.files import reading
 from planewise.io.folders import visible
 from planewise.io.frames import Frame
 from planewise.io.images import read_color
-from planewise.io.texts import map_array, read_pose, read_settings
+from planewise.io.texts import map_array, read_lines, read_pose, read_settings
 
 _NO_PLANE = 167771
 _OFF_PLANE = 0.1  # metres
@@ -27,8 +26,7 @@ def find_planercnn(folder: Path, options: Options) -> Readers:
     lists = visible(folder, "scannetv1_*.txt", "ScanNet/Tasks/Benchmark/scannetv1_*.txt")
     if scenes and lists:
         listing = choose_split({path.stem.split("_")[-1]: path for path in lists}, options.split)
-        with reading(listing, "list of scenes"):
-            wanted = set(listing.read_text(encoding="utf-8-sig").split())
+        wanted = set(" ".join(read_lines(listing)).split())
         scenes = [scene for scene in scenes if scene.name in wanted]
     return {
         f"{scene.name}_{path.stem}": partial(_read, scene, path.stem)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
 from planewise.core.frame import ASSUMED_CAMERA
 from planewise.datasets.dataset import LabelledFrame, Truth
 from planewise.evaluation.predictions import Prediction
+from planewise.geometry.labelmaps import sampled
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.io.frames import Frame
 from planewise.metrics.boundary import TRIMAP_WIDTHS, trimap_accuracy
@@ -26,7 +26,7 @@ NORMAL_THRESHOLDS = np.arange(13) * 2.5  # degrees
 _ROUNDING = 1e-5  # metres, so that a perfect plane passes the threshold 0
 TRIMAPS = ("trimap_either", "trimap_truth", "trimap_prediction")
 
-# The groups of measures that need more than two label maps.
+# The groups of measures, each of which is computed whole or not at all.
 LABEL_MEASURES = "VOI, RI, SC, recall, precision, trimap and sizes"
 DEPTH_RECALL, NORMAL_RECALL, AP, DEPTH = "recall by depth", "recall by normal", "AP", "depth"
 
@@ -64,7 +64,7 @@ class FrameScores:
 def score_frame(labelled: LabelledFrame, prediction: Prediction, protocol: str) -> FrameScores:
     scores, frame, sensor = FrameScores(), labelled.frame, labelled.frame.depth
     if sensor is not None:
-        sensor = cv2.resize(sensor, frame.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        sensor = sampled(sensor, frame.shape)
     if sensor is None:
         scores.lacking[DEPTH] = "the dataset has no depth"
     elif prediction.depth is None:

@@ -68,8 +68,9 @@ def _depth_features(
 ) -> None:
     (height, width), focal, half = rays.shape[1:], np.sqrt(fx * fy), _WINDOW // 2
     line = np.empty((DEPTH_CHANNELS, width), f32)
-    valid, a, b, c, fine, coarse, near = line
-    total, count = np.empty((2, bordered.shape[1]), f32)  # over the window's rows
+    valid, a, b, c = line[0], line[1], line[2], line[3]
+    fine, coarse, near = line[4], line[5], line[6]
+    total, count = np.empty(bordered.shape[1], f32), np.empty(bordered.shape[1], f32)  # of columns
     # Few arrays to a loop: with more, the compiler gives up on vectorising it.
     for v in range(height):
         above, below = bordered[v + half - 1, half:], bordered[v + half + 1, half:]
@@ -102,7 +103,7 @@ def _depth_features(
         for u in range(width):
             summed = seen = f32(0)
             for k in range(_WINDOW):
-                summed, seen = summed + total[u + k], seen + count[u + k]
+                summed, seen = summed + total[np.uint64(u + k)], seen + count[np.uint64(u + k)]
             relief = (f32(1) - summed / (seen * row[u + 1])) * focal
             coarse[u] = _squash(relief) if row[u + 1] > 0 else f32(0)
         for channel in range(DEPTH_CHANNELS):

@@ -13,15 +13,16 @@ Fit = tuple[float, float, float]
 
 # Weighted sums of 1, x, y, w (inverse depth) and their products; then the plain count of cells.
 WEIGHT, X, Y, W, XX, XY, YY, XW, YW, WW, CELLS = range(11)
-PLANARITY = 11  # where a caller appends the sum of the network's planarity
+PLANARITY = 11  # the plain sum of the network's planarity
+_CAUCHY = 0.18  # a cell counts half at 2.4 units of noise from its plane
 
 
 @kernel
 def region_moments(
     labels: np.ndarray, count: int, inverse: np.ndarray, rays: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    """(count, 11) moments of labels 1 to count - 1, each cell weighted by 1/noise²."""
-    moments = np.zeros((count, 11))
+    """(count, 12) moments of labels 1 to count - 1, each cell weighted by 1/noise²."""
+    moments = np.zeros((count, 12))
     height, width = labels.shape
     for v in range(height):
         u = 0
@@ -29,29 +30,50 @@ def region_moments(
             label, start = labels[v, u], u
             u = run_end(labels, v, start)
             if label > 0:
-                _add_run(moments[label], inverse[v], rays[0, v], rays[1, v], noise[v], start, u)
+                add_run(moments, label, inverse, rays, noise, None, v, start, u)
     return moments
 
 
 @kernel
-def _add_run(
-    m: np.ndarray,
-    ws: np.ndarray,
-    xs: np.ndarray,
-    ys: np.ndarray,
-    noise: np.ndarray,
+def add_run(
+    moments: np.ndarray,
+    label: int,
+    inverse: np.ndarray,
+    rays: np.ndarray,
+    noise: np.ndarray | None,
+    planarity: np.ndarray | None,
+    row: int,
     start: int,
     end: int,
 ) -> None:
-    total = sx = sy = sw = xx = xy = yy = xw = yw = ww = cells = 0.0
+    """Add part of a row to one label's moments. Either map stands for ones if it is None."""
+    total = sx = sy = sw = xx = xy = yy = xw = yw = ww = cells = flat = 0.0
+    v = np.uint64(row)
     for u in range(np.uint64(start), np.uint64(end)):  # unsigned indices let the loop vectorise
-        x, y, w = np.float64(xs[u]), np.float64(ys[u]), np.float64(ws[u])
-        k = 1.0 / (noise[u] * noise[u]) if w > 0 else 0.0
-        total, sx, sy, sw, cells = total + k, sx + k * x, sy + k * y, sw + k * w, cells + (w > 0)
+        x, y, w = np.float64(rays[0, v, u]), np.float64(rays[1, v, u]), np.float64(inverse[v, u])
+        seen = 1.0 if w > 0 else 0.0
+        k = seen if noise is None else seen / (noise[v, u] * noise[v, u])
+        total, sx, sy, sw, cells = total + k, sx + k * x, sy + k * y, sw + k * w, cells + seen
         xx, xy, yy = xx + k * x * x, xy + k * x * y, yy + k * y * y
         xw, yw, ww = xw + k * x * w, yw + k * y * w, ww + k * w * w
-    for i, value in enumerate((total, sx, sy, sw, xx, xy, yy, xw, yw, ww, cells)):
-        m[i] += value
+        flat += seen if planarity is None else seen * planarity[v, u]
+    for i, value in enumerate((total, sx, sy, sw, xx, xy, yy, xw, yw, ww, cells, flat)):
+        moments[label, i] += value
+
+
+@kernel
+def centre(m: np.ndarray) -> tuple[float, float, float]:
+    """A region's mean ray and inverse depth."""
+    return m[X] / m[WEIGHT], m[Y] / m[WEIGHT], m[W] / m[WEIGHT]
+
+
+@kernel
+def spreads(m: np.ndarray) -> tuple[float, float]:
+    """The variance of a region's rays across it and along it."""
+    (x, y, _), share = centre(m), 1 / m[WEIGHT]
+    xx, xy, yy = m[XX] * share - x * x, m[XY] * share - x * y, m[YY] * share - y * y
+    middle, apart = (xx + yy) / 2, np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    return max(middle - apart, 0.0), max(middle + apart, 0.0)
 
 
 @kernel
@@ -89,6 +111,18 @@ def misfit(m: np.ndarray, fit: Fit) -> float:
 
 
 @kernel
+def excess(m: np.ndarray, own: Fit, other: Fit) -> float:
+    """How much a region's misfit grows if it takes another plane for its own."""
+    return max(misfit(m, other) - misfit(m, own), 0.0)
+
+
+@kernel
+def cosine(first: Fit, second: Fit) -> float:
+    (a, b, c), (d, e, f) = first, second
+    return (a * d + b * e + c * f) / np.sqrt((a * a + b * b + c * c) * (d * d + e * e + f * f))
+
+
+@kernel
 def roughness(moments: np.ndarray) -> np.ndarray:
     """(N,) RMS distance of each region from its own plane, in units of the noise."""
     out = np.empty(len(moments))
@@ -123,8 +157,22 @@ def robust_fits(
 ) -> np.ndarray:
     """Improve (N, 3) fits by reweighting with Cauchy's function, so that outliers count little."""
     error = residuals(labels, fits, inverse, rays)
-    spread = np.sqrt(noise * noise + np.float32(0.18) * error * error)
+    spread = np.sqrt(noise * noise + np.float32(_CAUCHY) * error * error)
     return solve_all(region_moments(labels, len(fits), inverse, rays, spread))
+
+
+@kernel
+def robust_run_fits(runs: np.ndarray, labels: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The same for regions with (N, 12) `moments`, from the moments and labels of their runs."""
+    for _ in range(2):
+        fits, moments = solve_all(moments), np.zeros_like(moments)
+        for run, label in enumerate(labels):
+            if label:
+                error = misfit(runs[run], (fits[label, 0], fits[label, 1], fits[label, 2]))
+                weight = 1 / (1 + _CAUCHY * error)
+                for k in range(CELLS):
+                    moments[label, k] += weight * runs[run, k]
+    return solve_all(moments)
 
 
 def equations(fits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -38,13 +38,17 @@ def bin_size(shape: tuple[int, ...]) -> int:
 
 def make_grid(depth: np.ndarray, camera: Camera, step: int | None = None) -> Grid:
     """Bin (H, W) depth in metres. `camera` describes the same view at any resolution."""
-    height, width = depth.shape
     step = step or bin_size(depth.shape)
-    rows, columns = -(-height // step), -(-width // step)
-    covered = camera.resize(width, height).crop(0, 0, columns * step, rows * step)
+    cells, rays = _cells_of(camera, depth.shape, step)
+    return Grid(step, cells, _bin_inverse(depth, step, *cells.shape), rays)
+
+
+@lru_cache(maxsize=8)
+def _cells_of(camera: Camera, shape: tuple[int, int], step: int) -> tuple[Camera, np.ndarray]:
+    rows, columns = -(-shape[0] // step), -(-shape[1] // step)
+    covered = camera.resize(*shape[::-1]).crop(0, 0, columns * step, rows * step)
     cells = covered.resize(columns, rows)
-    rays = np.array(rays_of(cells), order="C")
-    return Grid(step, cells, _bin_inverse(depth, step, rows, columns), rays)
+    return cells, np.array(rays_of(cells), order="C")
 
 
 def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
@@ -59,41 +63,68 @@ def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
+def slim_rays(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """As `rays_of`, but without distortion one row of x and one column of y stand for them all."""
+    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
+    if camera.distortion is None:
+        return (u[None] - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
+    rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)
+    x, y = rays.T[:2].reshape(2, *camera.shape).astype(np.float32, order="C")
+    return x, y
+
+
 def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
-    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
-    if camera.distortion is None:  # one row and one column stand for the whole image
-        x, y = (u - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
-    else:
-        rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)
-        x, y = rays.T[:2].reshape(2, *camera.shape).astype(np.float32)
+    x, y = slim_rays(camera)
     return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
 
 
 @kernel
+def row_rays(
+    rays: tuple[np.ndarray, np.ndarray], row: int, line: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(W,) x and y along a row, from `slim_rays`. `line` (W,) float32 is room to work in."""
+    x, y = rays
+    if y.shape[1] == len(line):
+        return x[min(row, len(x) - 1)], y[row]
+    level = y[row, 0]
+    for u in range(len(line)):
+        line[u] = level
+    return x[0], line
+
+
+@kernel
 def _bin_inverse(depth: np.ndarray, step: int, rows: int, columns: int) -> np.ndarray:
-    height = depth.shape[0]
-    inverse, zero = np.empty((rows, columns), np.float32), np.float32(0)
+    (height, width), zero = depth.shape, np.float32(0)
+    inverse, source = np.empty((rows, columns), np.float32), np.zeros(columns * step, np.float32)
     # One line for each position within a cell, so that every loop below vectorises.
-    lines = np.zeros((step * step, columns), np.float32)
-    reference, total, count = np.empty((3, columns), np.float32)
+    lines = np.empty((step * step, columns), np.float32)
+    reference, total = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    count = np.empty(columns, np.float32)
     for row in range(rows):
-        for position in range(step * step):
-            source = depth[min(row * step + position // step, height - 1), position % step :: step]
-            line = lines[position]
-            for column in range(len(source)):
-                line[column] = source[column]
-            for column in range(len(source)):
-                line[column] = np.float32(1) / line[column] if line[column] > 0 else zero
-        reference[:], total[:], count[:] = zero, zero, zero
+        for down in range(step):
+            v = np.uint64(min(row * step + down, height - 1))
+            for u in range(width):
+                source[u] = np.float32(depth[v, u] > 0) / max(depth[v, u], np.float32(1e-9))
+            for across in range(step):
+                line = lines[down * step + across]
+                if step == 2:  # only a constant stride vectorises
+                    for column in range(columns):
+                        line[column] = source[np.uint64(2 * column + across)]
+                else:
+                    for column in range(columns):
+                        line[column] = source[np.uint64(step * column + across)]
+        for column in range(columns):
+            reference[column] = total[column] = count[column] = zero
         for position in range(step * step):  # the first measured pixel, from the centre on
             line = lines[(position + step // 2 * (step + 1)) % (step * step)]
             for column in range(columns):
-                reference[column] = reference[column] if reference[column] > 0 else line[column]
-        for line in lines:
+                reference[column] += line[column] * np.float32(reference[column] == 0)
+        for position in range(step * step):
+            line = lines[position]
             for column in range(columns):
                 near = abs(line[column] - reference[column]) < _SAME_SURFACE * reference[column]
-                total[column] += line[column] if near else zero
+                total[column] += line[column] * np.float32(near)
                 count[column] += np.float32(near)
         for column in range(columns):
             inverse[row, column] = total[column] / max(count[column], np.float32(1))

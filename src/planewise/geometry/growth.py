@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from planewise.geometry.fitting import predict
 from planewise.geometry.jit import kernel
 
 _LEVELS = 32
-_CLOSED = -1  # in place of the best offer, for a cell that takes none
 
 
 @kernel
@@ -25,61 +23,80 @@ def grow(
     `slack` (N,) widens the tolerance for each plane. A cell costs its distance from the plane
     plus its edge probability, so two planes meet on an edge where depth cannot tell them apart.
     """
-    height, width = seeds.shape
-    # A closed frame around the image spares every test of bounds.
-    labels = np.zeros((height + 2, width + 2), np.int32)
-    best = np.full(labels.shape, _CLOSED, np.int8)
+    (height, width), f32, u32 = seeds.shape, np.float32, np.uint32
+    # One flat array with a closed frame around the image spares every test of bounds.
+    stride, size = width + 1, (height + 2) * (width + 1)
+    labels, best = np.zeros(size, np.int32), np.zeros(size, np.uint8)  # 0 takes no offer
+    frontier, flags, count = np.empty(seeds.size + 4, u32), np.empty(width, np.uint8), np.uint64(0)
     for v in range(height):
+        own, cost = labels[(v + 1) * stride :], best[(v + 1) * stride :]
         for u in range(width):
-            labels[v + 1, u + 1] = seeds[v, u]
-            best[v + 1, u + 1] = _LEVELS if (seeds[v, u] == 0) & (tolerance[v, u] > 0) else _CLOSED
-    # A bucket queue: one first-in, first-out list of offers for each cost.
-    offers = np.empty((4 * np.count_nonzero(best > 0) + 1, 4), np.int32)  # row, column, label, next
-    heads, tails = np.full(_LEVELS, -1, np.int32), np.full(_LEVELS, -1, np.int32)
-    used, scale = 0, (_LEVELS - 1) / (1 + edge_weight)
+            own[u] = seeds[v, u]
+        for u in range(width):
+            cost[u] = _LEVELS * ((seeds[v, u] == 0) & (tolerance[v, u] > 0))
+    free = 0
+    for v in range(height):
+        start = (v + 1) * stride
+        above, below = labels[start - stride :], labels[start + stride :]
+        beside, cost = labels[start - 1 :], best[start:]
+        for u in range(width):
+            flags[u] = (cost[u] > 0) & ((above[u] | below[u] | beside[u] | beside[u + 2]) > 0)
+            free += cost[u] > 0
+        for u in range(width):
+            frontier[count] = start + u
+            count += flags[u]
 
-    def offer(row: int, column: int, label: int, used: int) -> int:
-        v, u = np.uint32(row - 1), np.uint32(column - 1)
-        plane = predict(fits, label, rays[0, v, u], rays[1, v, u])
+    # A bucket queue: one first-in, first-out list of offers for each cost. An offer has a cell, a
+    # label and the next offer. The first rows head the lists.
+    offers, tails = np.empty((_LEVELS + 4 * free, 3), u32), np.arange(_LEVELS).astype(u32)
+    offers[:_LEVELS, 2], used = 0, _LEVELS
+    scale, weight, per_row = f32((_LEVELS - 1) / (1 + edge_weight)), f32(edge_weight), 1 / stride
+    planes = np.empty((len(fits), 4), f32)
+    for label in range(len(fits)):
+        planes[label, 0], planes[label, 1] = fits[label, 0], fits[label, 1]
+        planes[label, 2], planes[label, 3] = fits[label, 2], slack[label]
+
+    def offer(cell: u32, label: u32, used: int) -> int:
+        row = u32((cell + 0.5) * per_row)
+        v, u = u32(row - 1), u32(cell - row * stride)
+        plane = planes[label, 0] * rays[0, v, u] + planes[label, 1] * rays[1, v, u]
+        distance = abs(inverse[v, u] - plane - planes[label, 2]) / tolerance[v, u]
         # A gap in the depth waits until the measured cells around it are settled.
-        distance = abs(inverse[v, u] - plane) / tolerance[v, u] if inverse[v, u] > 0 else 0.9
-        cost = int(scale * (min(distance, 1.0) + edge_weight * edges[v, u]))
-        if not (distance < slack[label] and 0 <= cost < best[row, column]):
+        distance = distance if inverse[v, u] > 0 else f32(0.9)
+        cost = u32(scale * (min(distance, f32(1)) + weight * edges[v, u]))
+        if not ((distance < planes[label, 3]) & (cost < best[cell])):
             return _LEVELS
-        best[row, column] = cost
-        offers[used, 0], offers[used, 1], offers[used, 2], offers[used, 3] = row, column, label, -1
-        if heads[cost] < 0:
-            heads[cost] = used
-        else:
-            offers[tails[cost], 3] = used
-        tails[cost] = used
-        return cost
+        offers[u32(used), 0], offers[u32(used), 1], offers[u32(used), 2] = cell, label, 0
+        offers[tails[cost], 2], tails[cost], best[cell] = used, used, cost
+        return np.int64(cost)  # type: ignore[return-value]
 
-    for v in range(1, height + 1):
-        for u in range(1, width + 1):
-            if best[v, u] > 0:
-                offered = 0
-                for label in (
-                    labels[v - 1, u],
-                    labels[v + 1, u],
-                    labels[v, u - 1],
-                    labels[v, u + 1],
-                ):
-                    if label > 0 and label != offered:
-                        used, offered = used + (offer(v, u, label, used) < _LEVELS), label
+    steps = (-stride, stride, -1, 1)
+    for cell in frontier[:count]:
+        offered = u32(0)
+        for step in steps:
+            label = u32(labels[u32(cell + step)])
+            if (label > 0) & (label != offered):
+                used, offered = used + (offer(cell, label, used) < _LEVELS), label
     level = 0
     while level < _LEVELS:
-        taken = heads[level]
-        if taken < 0:
+        taken = offers[u32(level), 2]
+        if taken == 0:
             level += 1
             continue
-        v, u, label = offers[taken, 0] + 0, offers[taken, 1] + 0, offers[taken, 2]  # + 0 widens
-        heads[level] = offers[taken, 3]
-        if best[v, u] == _CLOSED:
+        cell, label, offers[u32(level), 2] = offers[taken, 0], offers[taken, 1], offers[taken, 2]
+        tails[u32(level)] = tails[u32(level)] if offers[taken, 2] else level
+        if labels[cell]:
             continue
-        labels[v, u], best[v, u] = label, _CLOSED
-        for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
-            if best[row, column] > 0:
-                cost = offer(row, column, label, used)
-                used, level = used + (cost < _LEVELS), min(level, cost)
-    return labels[1:-1, 1:-1].copy()
+        labels[cell], best[cell], waiting = label, 0, 0
+        for step in steps:
+            frontier[u32(waiting)] = cell + step
+            waiting += best[u32(cell + step)] > 0
+        for i in range(waiting):
+            cheapest = offer(frontier[i], label, used)
+            used, level = used + (cheapest < _LEVELS), min(level, cheapest)
+    grown = np.empty_like(seeds)
+    for v in range(height):
+        own = labels[(v + 1) * stride :]
+        for u in range(width):
+            grown[v, u] = own[u]
+    return grown

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.geometry.jit import kernel
-from planewise.geometry.tuning import Tuning
+from planewise.geometry.runs import END, ROW, START, components, find_runs, neighbours, paint
 
 
 def bridge_gaps(inverse: np.ndarray) -> np.ndarray:
@@ -16,43 +16,31 @@ def bridge_gaps(inverse: np.ndarray) -> np.ndarray:
     return cv2.morphologyEx(measured, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)).view(bool)
 
 
+@kernel
 def fill_holes(
-    labels: np.ndarray, inverse: np.ndarray, planarity: np.ndarray, tuning: Tuning
+    labels: np.ndarray, inverse: np.ndarray, planarity: np.ndarray, most: int, speck_weight: float
 ) -> None:
-    """Give each small unlabelled patch the label of the one plane around it.
+    """Give each unlabelled patch of at `most` so many cells the label of the one plane around it.
 
     A patch counts as larger where it has depth, and stays open if it looks like an object.
     """
-    count, patches = cv2.connectedComponents((labels == 0).view(np.uint8), connectivity=4)
-    _fill_enclosed(labels, patches, count, inverse, planarity, tuning)
-
-
-@kernel
-def _fill_enclosed(
-    labels: np.ndarray,
-    patches: np.ndarray,
-    count: int,
-    inverse: np.ndarray,
-    planarity: np.ndarray,
-    tuning: Tuning,
-) -> None:
-    height, width = labels.shape
-    sizes, around = np.zeros(count), np.full(count, -1, np.int32)
+    (height, width), open_cells = labels.shape, np.empty(labels.shape, np.uint8)
     for v in range(height):
         for u in range(width):
-            patch = patches[v, u]
-            if patch == 0 or sizes[patch] > tuning.hole_cells:
-                continue
-            sizes[patch] += (
-                1 if inverse[v, u] == 0 else tuning.speck_weight / max(planarity[v, u], 0.01)
-            )
+            open_cells[v, u] = labels[v, u] == 0
+    runs = find_runs(open_cells, width)
+    patches, count = components(neighbours(runs), np.ones(len(runs), np.int32))
+    sizes, around = np.zeros(count), np.full(count, -1, np.int32)
+    for run in range(len(runs)):
+        patch, v = patches[run], np.int64(runs[run, ROW])
+        for u in range(np.int64(runs[run, START]), runs[run, END]):
+            if sizes[patch] > most or around[patch] == 0:
+                break
+            sizes[patch] += 1 if inverse[v, u] == 0 else speck_weight / max(planarity[v, u], 0.01)
             for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
                 if 0 <= row < height and 0 <= column < width and labels[row, column]:
                     label = labels[row, column]
                     around[patch] = label if around[patch] < 0 or around[patch] == label else 0
-    for patch in range(count):
-        if around[patch] < 0 or sizes[patch] > tuning.hole_cells:
-            around[patch] = 0
-    for v in range(height):
-        for u in range(width):
-            labels[v, u] += around[np.uint32(patches[v, u])]
+    for run in range(len(runs)):
+        patches[run] = max(around[patches[run]], 0) * (sizes[patches[run]] <= most)
+    paint(runs, patches, labels)

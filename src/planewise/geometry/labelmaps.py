@@ -1,5 +1,6 @@
 """Small operations on (h, w) int32 label maps."""
 
+import cv2
 import numpy as np
 
 from planewise.geometry.jit import kernel
@@ -19,10 +20,18 @@ def relabel(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
 @kernel
 def run_end(labels: np.ndarray, row: int, start: int) -> int:
     """The column after the run of equal labels that begins at `start`."""
-    for column in range(np.uint64(start), np.uint64(labels.shape[1])):
-        if labels[row, column] != labels[row, start]:
-            return np.int64(column)  # type: ignore[return-value]
-    return labels.shape[1]
+    v, width = np.uint64(row), labels.shape[1]
+    label, column = labels[v, np.uint64(start)], start + 1
+    while column + 16 <= width:  # whole blocks compare at once
+        change = np.int32(0)
+        for k in range(16):
+            change = np.int32(change | labels[v, np.uint64(column + k)] ^ label)
+        if change:
+            break
+        column += 16
+    while column < width and labels[v, np.uint64(column)] == label:
+        column += 1
+    return column
 
 
 @kernel
@@ -43,6 +52,13 @@ def region_means(labels: np.ndarray, count: int, values: np.ndarray) -> np.ndarr
     return totals / sizes
 
 
+def sampled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Labels or depth at another height and width. Neither may be blended across an edge."""
+    if image.shape == shape:
+        return image
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+
+
 def keep_largest(
     labels: np.ndarray, rows: np.ndarray, sizes: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +66,8 @@ def keep_largest(
     order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
     names = np.zeros(len(sizes), np.int32)
     names[order] = np.arange(1, len(order) + 1)
-    return relabel(labels, names), rows[[0, *order]]
+    changed = not np.array_equal(names[order], order) or len(order) + 1 < len(sizes)
+    return relabel(labels, names) if changed else labels, rows[[0, *order]]
 
 
 def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,10 +20,12 @@ from planewise.geometry.grid import Grid
 from planewise.geometry.growth import grow
 from planewise.geometry.holes import bridge_gaps
 from planewise.geometry.jit import kernel
+from planewise.geometry.judges import UNKNOWN_EDGE, shipped_judges
 from planewise.geometry.labelmaps import relabel
-from planewise.geometry.merging import merge_apart, merge_touching
+from planewise.geometry.links import Maps, far_links, near_links
+from planewise.geometry.merging import NO_RECORD, merge
 from planewise.geometry.planes import finish_planes, reach_of
-from planewise.geometry.seeds import frame_noise
+from planewise.geometry.seeds import find_seeds
 from planewise.geometry.tuning import TUNING
 
 _DUPLICATE = 0.5  # share of a mask that better ones may cover
@@ -38,6 +40,8 @@ class MaskTuning(NamedTuple):
     tiles: float = 12  # of the smallest plane
     slack: float = 1.7  # over the reach of the `rgbd` model
     margin: int = 41  # cells: the window within which a plane may grow beyond its tiles
+    merge_near: float = 0.0  # log odds
+    merge_apart: float = 0.0
 
 
 MASK_TUNING = MaskTuning()
@@ -76,35 +80,36 @@ def planes_from_masks(
     inverse, rays, count = grid.inverse, grid.rays, 1 + len(scores)
     rough = resolve_overlaps(logits, scores, inverse.shape)
     inside = _cores(rough) & (inverse > 0)
-    noise = frame_noise(grid, inside, inside, TUNING)[0] * np.float32(tuning.noise)
+    flat, no_edges, focal = np.ones_like(inverse), np.zeros_like(inverse), grid.focal
+    noise = find_seeds(inverse, rays, inside, flat, no_edges, focal, TUNING).noise
+    noise *= np.float32(tuning.noise)
 
     down, across = (np.arange(side, dtype=np.int32) // tuning.tile for side in inverse.shape)
     size = (int(across[-1]) + 1, int(down[-1]) + 1)
-    tiles, chances = (
-        1 + down[:, None] * size[0] + across,
-        np.zeros((len(scores), 1 + size[0] * size[1])),
-    )
-    for row, mask in zip(chances, logits, strict=True):
-        row[1:] = 0.5 + np.tanh(cv2.resize(mask, size).ravel() / 2) / 2
-    tile_moments = region_moments(tiles, chances.shape[1], inverse, rays, noise)
+    tiles = 1 + down[:, None] * size[0] + across
+    claims = np.zeros((len(scores), 1 + size[0] * size[1]), bool)
+    for row, mask in zip(claims, logits, strict=True):
+        row[1:] = cv2.resize(mask, size).ravel() > 0
+    tile_moments = region_moments(tiles, claims.shape[1], inverse, rays, noise)
     order = np.argsort(-scores, kind="stable")
-    seeds = relabel(tiles, _claim(tile_moments, size[0], chances, order, tuning)) * (inverse > 0)
+    seeds = relabel(tiles, _claim(tile_moments, size[0], claims, order, tuning)) * (inverse > 0)
 
     near = cv2.dilate((seeds > 0).view(np.uint8), np.ones((tuning.margin,) * 2, np.uint8)) > 0
-    tolerance = reach_of(grid, noise, TUNING) * (near & bridge_gaps(inverse))
-    slack, no_edges = np.full(count, tuning.slack), np.zeros_like(inverse)
+    reach = reach_of(inverse, noise, focal, TUNING)
+    tolerance, slack = reach * (near & bridge_gaps(inverse)), np.full(count, tuning.slack)
     moments = region_moments(seeds, count, inverse, rays, noise)
-    moments = np.column_stack([moments, moments[:, CELLS]])
-    regions = grow(seeds, solve_all(moments), slack, inverse, rays, tolerance, no_edges, 0.0)
-    owner = merge_touching(regions, moments, no_edges + 0.5, TUNING)
-    owner = merge_apart(relabel(regions, owner), moments, inverse, rays, noise, TUNING)[owner]
+    maps, judges = Maps(inverse, rays, noise, flat, no_edges + UNKNOWN_EDGE), shipped_judges()
+    links, rims = near_links(seeds, moments, maps)
+    owner = merge(links, moments, judges.near, tuning.merge_near, True, focal, NO_RECORD)
+    links = far_links(links, rims, owner, moments, maps, TUNING.see_through)
+    owner = merge(links, moments, judges.apart, tuning.merge_apart, False, focal, NO_RECORD)[owner]
     seeds = relabel(seeds, owner) * _cores(relabel(tiles, owner))  # growth redraws the tiles' rims
     fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
     cells = grow(seeds, fits, slack, inverse, rays, tolerance, no_edges, 0.0)
     best = np.zeros(count)
     np.maximum.at(best, owner[1:], scores)
     planarity = np.where(rough > 0, np.float32(0.9), np.float32(0.3))
-    return finish_planes(cells, fits, best, planarity, noise, grid, depth, camera, TUNING)
+    return finish_planes(cells, fits, best, planarity, noise, reach, grid, depth, camera, TUNING)
 
 
 def _cores(labels: np.ndarray) -> np.ndarray:
@@ -134,13 +139,13 @@ def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[F
 
 @kernel
 def _claim(
-    moments: np.ndarray, columns: int, chances: np.ndarray, order: np.ndarray, tuning: MaskTuning
+    moments: np.ndarray, columns: int, claims: np.ndarray, order: np.ndarray, tuning: MaskTuning
 ) -> np.ndarray:
-    """The label of each tile. `chances` is (masks, tiles)."""
+    """The label of each tile. `claims` (masks, tiles) says which tiles each mask covers."""
     owner, limit = np.zeros(len(moments), np.int32), tuning.misfit**2
     measured = moments[:, CELLS] >= tuning.tile**2 / 3
     for mask in order:
-        own, free = measured & (chances[mask] > 0.5), measured & (owner == 0)
+        own, free = measured & claims[mask], measured & (owner == 0)
         fit, held = _main_plane(moments, np.flatnonzero(own & free), limit)
         if held >= max(tuning.tiles, tuning.share * own.sum()):
             # From the mask, it spreads to every adjoining tile that lies on the same plane.

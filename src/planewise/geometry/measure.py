@@ -1,14 +1,15 @@
 """From a label map and fits to the planes that a user sees."""
 
-import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.segmentation import PlaneData
 from planewise.geometry.fitting import equations
-from planewise.geometry.grid import rays_of
+from planewise.geometry.grid import row_rays, slim_rays
 from planewise.geometry.jit import kernel
-from planewise.geometry.labelmaps import keep_largest, run_end
+from planewise.geometry.labelmaps import keep_largest, run_end, sampled
+
+f32 = np.float32
 
 
 def describe(
@@ -16,9 +17,8 @@ def describe(
 ) -> tuple[np.ndarray, list[PlaneData]]:
     """Measure each plane, and renumber them from 1, largest first. Row 0 of `fits` is unused."""
     normals, offsets = equations(fits)
-    if depth.shape != labels.shape:
-        depth = cv2.resize(depth, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-    pixels, measured, squares = _tally(labels, normals, offsets, depth, rays_of(camera))
+    depth = sampled(depth, labels.shape)
+    pixels, measured, squares = _tally(labels, normals, offsets, depth, slim_rays(camera))
     rms = np.sqrt(squares / np.maximum(measured, 1))
     table = np.column_stack([normals, offsets, pixels, rms, scores])
     labels, table = keep_largest(labels, table, pixels * (measured > 0), len(fits))
@@ -37,25 +37,25 @@ def _tally(
     rays: tuple[np.ndarray, np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each plane: its pixels, those with depth, and their summed squared distance."""
-    count, (height, width), (ray_x, ray_y) = len(offsets), labels.shape, rays
+    count, (height, width), line = len(offsets), labels.shape, np.empty(labels.shape[1], f32)
     pixels, measured, squares = (
         np.zeros(count, np.int64),
         np.zeros(count, np.int64),
         np.zeros(count),
     )
     for v in range(height):
-        end = 0
+        end, (xs, ys) = 0, row_rays(rays, v, line)
         while end < width:
             label, start = labels[v, end], end
             end = run_end(labels, v, start)
             if label == 0:
                 continue
-            a, b, c, d = normals[label, 0], normals[label, 1], normals[label, 2], offsets[label]
-            seen, total = 0, 0.0
+            a, b, c = f32(normals[label, 0]), f32(normals[label, 1]), f32(normals[label, 2])
+            d, seen, total = f32(offsets[label]), f32(0), f32(0)
             for u in range(np.uint64(start), np.uint64(end)):
-                distance = (a * ray_x[v, u] + b * ray_y[v, u] + c) * depth[v, u] + d
-                seen += depth[v, u] > 0
-                total += distance * distance if depth[v, u] > 0 else 0.0
+                distance = (a * xs[u] + b * ys[u] + c) * depth[v, u] + d
+                seen += f32(depth[v, u] > 0)
+                total += distance * distance if depth[v, u] > 0 else f32(0)
             pixels[label] += end - start
             measured[label] += seen
             squares[label] += total

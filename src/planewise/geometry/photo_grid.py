@@ -15,6 +15,11 @@ _MOST_STRETCH = 4.0
 
 def token_grid(width: int, height: int) -> tuple[int, int]:
     """Columns and rows of tokens: about the same number for any photo, in about its shape."""
-    aspect = min(max(width / height, 1 / _MOST_STRETCH), _MOST_STRETCH)
-    columns, rows = (2 * round(math.sqrt(_TOKENS * ratio) / 2) for ratio in (aspect, 1 / aspect))
-    return columns, rows
+    return shaped(width / height, _TOKENS, 2, _MOST_STRETCH)
+
+
+def shaped(aspect: float, area: int, multiple: int, most_stretch: float) -> tuple[int, int]:
+    """A width and height of about that area and ratio, each a `multiple`."""
+    aspect = min(max(aspect, 1 / most_stretch), most_stretch)
+    width, height = (round(math.sqrt(area * ratio) / multiple) for ratio in (aspect, 1 / aspect))
+    return max(width, 2) * multiple, max(height, 2) * multiple

@@ -6,6 +6,7 @@ and normals decide. Seeds, growth and creases are those of the `rgbd` model.
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
@@ -15,7 +16,7 @@ from planewise.geometry.grid import rays_of
 from planewise.geometry.growth import grow
 from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import keep_largest, region_means, relabel
-from planewise.geometry.seeds import MAX_SEEDS, lattice_patches
+from planewise.geometry.seeds import MAX_SEEDS
 from planewise.geometry.squaring import find_lines, squared_up
 from planewise.geometry.tuning import TUNING
 
@@ -45,7 +46,8 @@ def photo_planes(
     cells = camera.resize(*planarity.shape[::-1])
     rays = np.array(rays_of(cells), order="C")
     inside = (planarity > tuning.seed_planarity) & (edges < tuning.seed_edge)
-    seeds, count = lattice_patches(inside, tuning.patch)
+    inside[tuning.patch - 1 :: tuning.patch] = inside[:, tuning.patch - 1 :: tuning.patch] = False
+    count, seeds = cv2.connectedComponents(inside.view(np.uint8), connectivity=4)
     seeds = _largest(seeds, count, 2)
 
     def means(channels: np.ndarray) -> np.ndarray:

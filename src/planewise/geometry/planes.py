@@ -1,23 +1,38 @@
 """From the network's two maps to planes: seed, merge, reject, fit, grow, refine."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.segmentation import PlaneData
 from planewise.geometry.boundaries import refine
 from planewise.geometry.creases import straighten
-from planewise.geometry.curvature import bending
-from planewise.geometry.fitting import CELLS, PLANARITY, robust_fits, roughness, solve_all
+from planewise.geometry.curvature import describe_regions, flatness
+from planewise.geometry.fitting import CELLS, PLANARITY, robust_run_fits, roughness
 from planewise.geometry.grid import Grid
 from planewise.geometry.growth import grow
 from planewise.geometry.holes import bridge_gaps, fill_holes
-from planewise.geometry.labelmaps import keep_largest, relabel
+from planewise.geometry.jit import kernel
+from planewise.geometry.judges import Judges, shipped_judges
+from planewise.geometry.links import Maps, far_links, near_links
 from planewise.geometry.measure import describe
-from planewise.geometry.merging import merge_apart, merge_touching
-from planewise.geometry.seeds import MAX_SEEDS, find_seeds
+from planewise.geometry.merging import NO_RECORD, merge
+from planewise.geometry.runs import paint
+from planewise.geometry.seeds import Seeds, find_seeds
 from planewise.geometry.tuning import TUNING, Tuning
 
 _MOST_SLACK = 3
+
+
+class Regions(NamedTuple):
+    """What became of the seeds. All but `planes` are by a seed's label."""
+
+    first_owner: np.ndarray  # its region, once neighbours have merged
+    features: np.ndarray  # of that region, if it has this label
+    curved: np.ndarray
+    plane: np.ndarray  # its label in the result, or 0
+    planes: np.ndarray  # (P, 12) moments, largest first
 
 
 def find_planes(
@@ -27,45 +42,112 @@ def find_planes(
     planarity: np.ndarray,
     edges: np.ndarray,
     tuning: Tuning = TUNING,
+    threads: int = 1,
 ) -> tuple[np.ndarray, list[PlaneData]]:
     """Labels at the size of `camera`, and their planes, largest first.
 
     `grid` is the binned `depth`. `planarity` and `edges` are (h, w) float32 probabilities on it.
     """
-    inverse, rays, covered = grid.inverse, grid.rays, bridge_gaps(grid.inverse)
-    seeds, moments, noise = find_seeds(grid, covered, planarity, edges, tuning)
-    tolerance = (
-        reach_of(grid, noise, tuning)
-        * np.sqrt(planarity)
-        * (covered & (planarity > tuning.grow_planarity))
+    cells, fits, scores, noise, reach = _plane_cells(
+        grid.inverse,
+        grid.rays,
+        bridge_gaps(grid.inverse),
+        planarity,
+        edges,
+        grid.focal,
+        shipped_judges(),
+        tuning,
+        NO_RECORD,
+    )
+    return finish_planes(
+        cells, fits, scores, planarity, noise, reach, grid, depth, camera, tuning, threads
     )
 
-    def grown(seeds: np.ndarray, moments: np.ndarray, fits: np.ndarray) -> np.ndarray:
-        slack = np.clip(roughness(moments), 1, _MOST_SLACK)  # a rough surface keeps its own pixels
-        return grow(seeds, fits, slack, inverse, rays, tolerance, edges, tuning.grow_edge)
 
-    # Growth shows which seeds touch. Only the seeds are fitted: sensors smear depth at edges.
-    regions = grown(seeds, moments, solve_all(moments))
-    owner = merge_touching(regions, moments, edges, tuning)
-    seeds, regions = relabel(seeds, owner), relabel(regions, owner)
-    curved = _curved(seeds, moments, grid, noise, tuning)
-    moments[curved] = 0
-    tolerance *= np.where(curved, tuning.curved_reach, 1).astype(np.float32).take(regions)
-    seeds = relabel(seeds, merge_apart(regions, moments, inverse, rays, noise, tuning))
-    seeds, moments = keep_largest(
-        seeds, moments, moments[:, CELLS] * _convincing(moments, tuning), MAX_SEEDS
-    )
+@kernel
+def _plane_cells(
+    inverse: np.ndarray,
+    rays: np.ndarray,
+    covered: np.ndarray,
+    planarity: np.ndarray,
+    edges: np.ndarray,
+    focal: float,
+    judges: Judges,
+    tuning: Tuning,
+    unused: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    seeds = find_seeds(inverse, rays, covered, planarity, edges, focal, tuning)
+    maps = Maps(inverse, rays, seeds.noise, planarity, edges)
+    regions = judge_seeds(seeds, maps, focal, judges, tuning, unused, unused)
+    labels, moments = regions.plane[seeds.labels], regions.planes
+    fits = robust_run_fits(seeds.run_moments, labels, moments)
 
-    fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
-    cells, scores = grown(seeds, moments, fits), _scores(moments)
-    return finish_planes(cells, fits, scores, planarity, noise, grid, depth, camera, tuning)
+    reach = reach_of(inverse, seeds.noise, focal, tuning)
+    tolerance = np.ones_like(inverse)
+    paint(seeds.runs, regions.curved[seeds.labels] * np.float32(tuning.curved_reach), tolerance)
+    for v in range(inverse.shape[0]):
+        for u in range(inverse.shape[1]):
+            joins = covered[v, u] & (planarity[v, u] > np.float32(tuning.grow_planarity))
+            # Sensors smear depth at edges, so there the network's word counts for more.
+            sure = planarity[v, u] ** 2
+            smear = np.float32(1) + np.float32(tuning.smear) * edges[v, u] * sure * sure
+            tolerance[v, u] *= reach[v, u] * np.sqrt(planarity[v, u]) * smear * np.float32(joins)
+    slack, scores = roughness(moments), np.zeros(len(moments))
+    for label in range(1, len(moments)):
+        slack[label] = min(max(slack[label], 1), _MOST_SLACK)  # a rough surface keeps its pixels
+        scores[label] = min(moments[label, PLANARITY] / moments[label, CELLS], 1)
+    # Only the seeds were fitted.
+    cells = paint(seeds.runs, labels, np.zeros(inverse.shape, np.int32))
+    cells = grow(cells, fits, slack, inverse, rays, tolerance, edges, tuning.grow_edge)
+    return cells, fits, scores, seeds.noise, reach
 
 
-def reach_of(grid: Grid, noise: np.ndarray, tuning: Tuning) -> np.ndarray:
+@kernel
+def judge_seeds(
+    seeds: Seeds,
+    maps: Maps,
+    focal: float,
+    judges: Judges,
+    tuning: Tuning,
+    near_record: np.ndarray,
+    far_record: np.ndarray,
+) -> Regions:
+    """Merge neighbours, drop what is curved, merge across occluders, and keep the sure planes."""
+    runs, moments = seeds.runs, seeds.moments.copy()
+    cells = paint(runs, seeds.labels, np.zeros(maps.inverse.shape, np.int32))
+    near, rims = near_links(cells, moments, maps)
+    first = merge(near, moments, judges.near, tuning.merge_near, True, focal, near_record)
+    features = describe_regions(runs, first[seeds.labels], moments, maps.inverse, maps.rays, focal)
+    odds = flatness(features, moments, judges.flat)
+    curved, kept = np.zeros(len(odds), np.float32), np.zeros(len(odds), np.int32)
+    for label in range(1, len(odds)):
+        curved[label] = odds[first[label]] < tuning.curved
+        if curved[label]:
+            moments[label] = 0
+    far = far_links(near, rims, first, moments, maps, tuning.see_through)
+    second = merge(far, moments, judges.apart, tuning.merge_apart, False, focal, far_record)
+
+    planes, count = np.zeros_like(moments), 1
+    for label in np.argsort(-moments[:, CELLS]):
+        size = moments[label, CELLS] / tuning.plane_cells
+        # The smaller it is, the surer the judge must be.
+        if size >= 1 and odds[label] > tuning.small_plane - tuning.smallness * np.log(size):
+            for k in range(moments.shape[1]):
+                planes[count, k] = moments[label, k]
+            kept[label], count = count, count + 1
+    return Regions(first, features, curved, kept[second[first]], planes[:count])
+
+
+@kernel
+def reach_of(inverse: np.ndarray, noise: np.ndarray, focal: float, tuning: Tuning) -> np.ndarray:
     """(h, w) how far from its plane each cell may lie, in inverse depth."""
-    least = grid.inverse * np.float32(tuning.reach_cells / grid.focal)
-    most = np.maximum(grid.inverse * np.float32(tuning.reach_cap), noise)
-    return np.minimum(np.maximum(noise * np.float32(tuning.reach), least), most)
+    least, most = np.float32(tuning.reach_cells / focal), np.float32(tuning.reach_cap)
+    reach, times = np.empty_like(noise), np.float32(tuning.reach)
+    for v in range(reach.shape[0]):
+        for u in range(reach.shape[1]):
+            w, unit = inverse[v, u], noise[v, u]
+            reach[v, u] = min(max(unit * times, w * least), max(w * most, unit))
+    return reach
 
 
 def finish_planes(
@@ -74,37 +156,15 @@ def finish_planes(
     scores: np.ndarray,
     planarity: np.ndarray,
     noise: np.ndarray,
+    reach: np.ndarray,
     grid: Grid,
     depth: np.ndarray,
     camera: Camera,
     tuning: Tuning,
+    threads: int = 1,
 ) -> tuple[np.ndarray, list[PlaneData]]:
     """Fill holes, straighten creases, and refine the (h, w) labels to the size of `camera`."""
-    fill_holes(cells, grid.inverse, planarity, tuning)
+    fill_holes(cells, grid.inverse, planarity, tuning.hole_cells, tuning.speck_weight)
     sides = straighten(cells, fits, grid.rays, (grid.camera.fx, grid.camera.fy), noise, tuning)
-    pixel_reach = reach_of(grid, noise, tuning) * tuning.pixel_reach
-    rim_cost = tuning.rim * planarity**2 - 0.1
-    labels = refine(cells, fits, sides, pixel_reach, rim_cost, grid, depth, camera)
+    labels = refine(cells, fits, sides, reach, planarity, grid, depth, camera, tuning, threads)
     return describe(labels, fits, scores, depth, camera)
-
-
-def _scores(moments: np.ndarray) -> np.ndarray:
-    return np.minimum(moments[:, PLANARITY] / np.maximum(moments[:, CELLS], 1), 1)
-
-
-def _curved(
-    seeds: np.ndarray, moments: np.ndarray, grid: Grid, noise: np.ndarray, tuning: Tuning
-) -> np.ndarray:
-    """(N,) whether the depth or the network says that a region is not flat."""
-    turn, explained = bending(seeds, moments, solve_all(moments), grid.inverse, grid.rays, noise)
-    bent = (turn > tuning.turn) & (explained > tuning.explained)
-    doubt = (1 - _scores(moments)) * np.maximum(roughness(moments), 0.5) ** tuning.rough_doubt
-    doubt *= np.exp(tuning.bent_doubt * np.minimum(turn, 1) * explained)
-    return (bent | (doubt > 1 - tuning.planarity)) & (moments[:, CELLS] > 0)
-
-
-def _convincing(moments: np.ndarray, tuning: Tuning) -> np.ndarray:
-    """(N,) whether a region is a plane. The smaller it is, the surer the network must be."""
-    size = moments[:, CELLS] / tuning.plane_cells
-    doubt_allowed = (1 - tuning.small_planarity) * size**tuning.smallness
-    return (size >= 1) & (1 - _scores(moments) <= doubt_allowed)

@@ -1,93 +1,119 @@
 """Seed regions: connected cells that the network calls planar and free of edges."""
 
-import cv2
+from typing import NamedTuple
+
 import numpy as np
 
-from planewise.geometry.fitting import CELLS, region_moments, roughness
-from planewise.geometry.grid import Grid
+from planewise.geometry.fitting import CELLS, WEIGHT, add_run, roughness
 from planewise.geometry.jit import kernel
-from planewise.geometry.labelmaps import keep_largest, region_means, relabel, run_end
-from planewise.geometry.noise import estimate_noise, local_grain
+from planewise.geometry.noise import estimate_noise
+from planewise.geometry.runs import END, KIND, ROW, START, components, find_runs, neighbours, totals
 from planewise.geometry.tuning import Tuning
 
 MAX_SEEDS = 1000  # bounds the time of merging, which compares all pairs
 _PATCH = 28  # cells along a side
+_LOOSE, _STRICT = 1, 2
 
 
-def find_seeds(
-    grid: Grid, covered: np.ndarray, planarity: np.ndarray, edges: np.ndarray, tuning: Tuning
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels (h, w), their moments with the summed planarity appended, and the noise (h, w).
-
-    A strict edge threshold keeps neighbouring planes apart. A looser one then adds the narrow
-    faces that it left without a seed.
-    """
-    usable = covered & (planarity > tuning.seed_planarity)
-    seeds, count = np.zeros(covered.shape, np.int32), 1
-    strict, loose = usable & (edges < tuning.seed_edge), usable & (edges < tuning.narrow_edge)
-    for inside in (strict, loose):
-        count = _adopt_new(seeds, count, *_components(inside), tuning.seed_cells)
-
-    noise, patches, found = frame_noise(grid, seeds > 0, loose, tuning)
-    moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
-    leaky = roughness(moments) > tuning.leak
-    if leaky.any():  # these ran through a gap in an edge, and are replaced by their flat patches
-        rough = (
-            roughness(region_moments(patches, found, grid.inverse, grid.rays, noise)) > tuning.leak
-        )
-        seeds, patches = _without(seeds, leaky), _without(patches, rough)
-        count = _adopt_new(seeds, count, patches, found, tuning.seed_cells)
-        moments = region_moments(seeds, count, grid.inverse, grid.rays, noise)
-
-    cells = moments[:, CELLS]
-    moments = np.column_stack([moments, cells * region_means(seeds, count, planarity)])
-    return *keep_largest(seeds, moments, cells * (cells >= tuning.seed_cells), MAX_SEEDS), noise
-
-
-def frame_noise(
-    grid: Grid, inside: np.ndarray, flat: np.ndarray, tuning: Tuning
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """The (h, w) noise, from the cells `inside` planes, and the patches that it was measured on."""
-    patches, found = lattice_patches(inside, _PATCH)
-    plain = region_moments(patches, found, grid.inverse, grid.rays, np.ones_like(grid.inverse))
-    model = estimate_noise(plain, grid.focal, tuning)
-    return model(grid.inverse, local_grain(grid.inverse, flat)), patches, found
-
-
-def lattice_patches(mask: np.ndarray, side: int) -> tuple[np.ndarray, int]:
-    """Cut along a lattice, few pieces of a mask span two planes even where the mask does."""
-    mask = mask.copy()
-    mask[side - 1 :: side] = mask[:, side - 1 :: side] = False
-    return _components(mask)
-
-
-def _components(mask: np.ndarray) -> tuple[np.ndarray, int]:
-    count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    return labels, count
-
-
-def _without(labels: np.ndarray, dropped: np.ndarray) -> np.ndarray:
-    return relabel(labels, np.arange(len(dropped), dtype=np.int32) * ~dropped)
+class Seeds(NamedTuple):
+    runs: np.ndarray
+    labels: np.ndarray  # (R,) of each run; 0 for none
+    run_moments: np.ndarray  # (R, 12)
+    moments: np.ndarray  # (N, 12) by label
+    noise: np.ndarray  # (h, w)
 
 
 @kernel
-def _adopt_new(seeds: np.ndarray, count: int, parts: np.ndarray, found: int, least: int) -> int:
+def find_seeds(
+    inverse: np.ndarray,
+    rays: np.ndarray,
+    covered: np.ndarray,
+    planarity: np.ndarray,
+    edges: np.ndarray,
+    focal: float,
+    tuning: Tuning,
+) -> Seeds:
+    """A strict edge threshold keeps neighbouring planes apart. A looser one then adds the narrow
+    faces that it left without a seed."""
+    kinds, least = np.empty(covered.shape, np.uint8), np.float32(tuning.seed_planarity)
+    strict, loose = np.float32(tuning.seed_edge), np.float32(tuning.narrow_edge)
+    for v in range(kinds.shape[0]):
+        for u in range(kinds.shape[1]):
+            kind = np.uint8(edges[v, u] < loose) + np.uint8(edges[v, u] < strict)
+            kinds[v, u] = kind if covered[v, u] & (planarity[v, u] > least) else 0
+    runs = find_runs(kinds, _PATCH)
+    pairs, run_moments = neighbours(runs), _plain_moments(runs, inverse, rays, planarity)
+
+    labels, count, groups = np.zeros(len(runs), np.int32), 1, np.empty(len(runs), np.int32)
+    for kind in (_STRICT, _LOOSE):
+        for i in range(len(runs)):
+            groups[i] = runs[i, KIND] >= kind
+        parts, found = components(pairs, groups)
+        count = _adopt_new(labels, count, parts, found, run_moments, tuning.seed_cells)
+
+    # Cut along a lattice, few pieces of a seed span two planes even where the seed does.
+    for i in range(len(runs)):
+        tile = 1 + runs[i, ROW] // _PATCH * kinds.shape[1] + runs[i, START] // _PATCH
+        groups[i] = tile if labels[i] else 0
+    patches, found = components(pairs, groups)
+    noise = estimate_noise(totals(run_moments, patches, found), inverse, kinds, focal, tuning)
+    _weigh(run_moments, runs, inverse, noise)
+
+    moments = totals(run_moments, labels, count)
+    rough = roughness(moments)
+    if rough.max() > tuning.leak:  # such seeds ran through a gap in an edge
+        rough_patches = roughness(totals(run_moments, patches, found))
+        for i in range(len(runs)):
+            labels[i] *= rough[labels[i]] <= tuning.leak
+            patches[i] *= rough_patches[patches[i]] <= tuning.leak
+        count = _adopt_new(labels, count, patches, found, run_moments, tuning.seed_cells)
+        moments = totals(run_moments, labels, count)
+
+    names, count = np.zeros(count, np.int32), 1
+    for label in np.argsort(-moments[:, CELLS])[:MAX_SEEDS]:
+        if moments[label, CELLS]:
+            names[label], count = count, count + 1
+    for i in range(len(runs)):
+        labels[i] = names[labels[i]]
+    return Seeds(runs, labels, run_moments, totals(run_moments, labels, count), noise)
+
+
+@kernel
+def _plain_moments(
+    runs: np.ndarray, inverse: np.ndarray, rays: np.ndarray, planarity: np.ndarray
+) -> np.ndarray:
+    moments = np.zeros((len(runs), 12))
+    for i in range(len(runs)):
+        v, start, end = runs[i, ROW], runs[i, START], runs[i, END]
+        add_run(moments, i, inverse, rays, None, planarity, v, start, end)
+    return moments
+
+
+@kernel
+def _weigh(moments: np.ndarray, runs: np.ndarray, inverse: np.ndarray, noise: np.ndarray) -> None:
+    """Weight each run by the noise of a measured cell near its middle."""
+    for i in range(len(runs)):
+        if moments[i, CELLS]:
+            v, start, end = runs[i, ROW], runs[i, START], runs[i, END]
+            u = (start + end) // 2
+            while inverse[v, u] == 0:
+                u = u + 1 if u + 1 < end else start
+            weight = 1 / np.float64(noise[v, u]) ** 2
+            for k in range(WEIGHT, CELLS):
+                moments[i, k] *= weight
+
+
+@kernel
+def _adopt_new(
+    labels: np.ndarray, count: int, parts: np.ndarray, found: int, moments: np.ndarray, least: int
+) -> int:
     """Make a seed of each part that is large enough and holds none yet. Returns the new count."""
-    sizes, taken = np.zeros(found, np.int32), np.zeros(found, np.int32)
-    for v in range(parts.shape[0]):
-        end = 0
-        while end < parts.shape[1]:
-            part, start = parts[v, end], end
-            end, held = run_end(parts, v, start), 0
-            for u in range(np.uint64(start), np.uint64(end)):
-                held |= seeds[v, u]
-            sizes[part] += end - start
-            taken[part] |= held
-    names = np.zeros(found, np.int32)
+    sizes, names = np.zeros(found), np.zeros(found, np.int32)
+    for i in range(len(parts)):
+        sizes[parts[i]] += -np.inf if labels[i] else moments[i, CELLS]
     for part in range(1, found):
-        if sizes[part] >= least and not taken[part]:
+        if sizes[part] >= least:
             names[part], count = count, count + 1
-    for v in range(parts.shape[0]):
-        for u in range(parts.shape[1]):
-            seeds[v, u] += names[np.uint32(parts[v, u])]
+    for i in range(len(parts)):
+        labels[i] += names[parts[i]]
     return count

@@ -2,7 +2,6 @@
 
 import io
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from numbers import Real
@@ -18,6 +17,7 @@ from planewise.core.camera import MAX_PIXELS, Camera, check_size
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.frame import FrameData
 from planewise.io.files import reading
+from planewise.io.quiet import quiet_decoders
 
 _FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "PPM", "TIFF"]
 _FILM_DIAGONAL = 43.27  # millimetres
@@ -34,9 +34,8 @@ def open_image(path: Path, kind: str, content: bytes | None = None) -> Iterator[
         formats = ["HEIF", *_FORMATS]
     with (
         reading(path, kind, SyntaxError, RuntimeError, folder=bool(content)),
-        warnings.catch_warnings(),
+        quiet_decoders(),
     ):
-        warnings.simplefilter("ignore")  # of large images, and of odd metadata
         try:
             image = Image.open(path if content is None else io.BytesIO(content), formats=formats)
         except Image.DecompressionBombError as error:

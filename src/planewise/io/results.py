@@ -7,12 +7,12 @@ from html import escape
 from pathlib import Path
 from typing import Any, Self
 
-import cv2
 import numpy as np
 
 from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.segmentation import PlaneData, SegmentationData
 from planewise.geometry.classes import KINDS, ORIENTATIONS
+from planewise.geometry.labelmaps import sampled
 from planewise.geometry.outlines import plane_axes, points_on_plane
 from planewise.geometry.scene import Scene
 from planewise.geometry.surfaces import planar_depth
@@ -98,7 +98,7 @@ class Segmentation(SegmentationData):
         """(H, W) metres: the planes' where there are any; elsewhere measured or predicted."""
         rest = self.frame.depth if self.depth is None and self.frame else self.depth
         if rest is not None:
-            rest = cv2.resize(rest, self.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+            rest = sampled(rest, self.labels.shape)
         return planar_depth(self.labels, self.equations, self.camera, rest)
 
     def overlay(self) -> np.ndarray:
@@ -246,3 +246,6 @@ class Segmentation(SegmentationData):
                 raise PlanewiseError(f"no plane is {wanted}; choose by id or class from: {there}")
             chosen |= found
         return list(chosen.values())
+
+
+load = Segmentation.load

@@ -44,7 +44,11 @@ def read_pose(path: Path) -> np.ndarray | None:
     pose = read_matrix(path)
     if len(pose) != 4:
         raise PlanewiseError(f"{path}: holds 9 numbers; expected a 4x4 pose")
-    return pose if np.isfinite(pose).all() else None
+    return finite(pose)
+
+
+def finite(pose: np.ndarray | None) -> np.ndarray | None:
+    return pose if pose is not None and np.isfinite(pose).all() else None
 
 
 def read_settings(path: Path, keys: Sequence[str]) -> list[float]:

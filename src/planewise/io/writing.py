@@ -1,5 +1,6 @@
 """Writing a frame and its labels into a frame folder."""
 
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +20,18 @@ _ENDINGS = (
 )
 
 
-def write_frame(folder: Path, name: str, frame: FrameData) -> None:
-    """Add colour, depth and camera under a name that the folder does not hold yet."""
+def write_frame(
+    folder: Path, name: str, frame: FrameData, earlier: Container[str] | None = None
+) -> None:
+    """Add colour, depth and camera under a name that the folder does not hold yet.
+
+    A job that may write a frame twice names the files that were there `earlier`, in lower case.
+    """
     assert frame.camera is not None
     for ending in _ENDINGS:
-        if (folder / f"{name}.{ending}").exists():
-            raise PlanewiseError(f"{folder / name}.{ending}: already exists; choose another folder")
+        path = folder / f"{name}.{ending}"
+        if (earlier is None or path.name.casefold() in earlier) and path.exists():
+            raise PlanewiseError(f"{path}: already exists; choose another folder")
     fields: dict[str, Any] = {"format_version": FORMAT_VERSION, **camera_to_json(frame.camera)}
     images = {} if frame.color is None else {"color": frame.color}
     if frame.depth is not None:
@@ -40,11 +47,15 @@ def write_frame(folder: Path, name: str, frame: FrameData) -> None:
 
 
 def write_labelled(
-    folder: Path, name: str, labels: Segmentation, ignored: np.ndarray | None = None
+    folder: Path,
+    name: str,
+    labels: Segmentation,
+    ignored: np.ndarray | None = None,
+    earlier: Container[str] | None = None,
 ) -> None:
     """Add a frame with its labels. They carry no result's checksum, so nothing replaces them."""
     assert labels.frame is not None
-    write_frame(folder, name, labels.frame)
+    write_frame(folder, name, labels.frame, earlier)
     made = {} if labels.model == "ground truth" else {"labels": "model-labelled"}
     write_json(folder / f"{name}.planes.json", made | labels.to_json())
     if ignored is not None:

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from planewise.core.frame import FrameData
+from planewise.geometry.labelmaps import sampled
 from planewise.geometry.surfaces import planar_depth
 from planewise.io.results import Segmentation
 from planewise.metrics.partition import overlap_table
@@ -27,7 +27,7 @@ def label_planes(segmenter: Segmenter, frame: FrameData) -> tuple[Segmentation, 
     agreed = (table.argmax(axis=1)[labels] == second) & (table.argmax(axis=0)[second] == labels)
     doubtful = ((labels > 0) != (second > 0)) | ((labels > 0) & ~agreed)
     if frame.depth is not None:
-        depth = cv2.resize(frame.depth, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        depth = sampled(frame.depth, labels.shape)
         planes = result.equations
         along_ray = abs(planar_depth(labels, planes, result.camera, depth) - depth)
         # By similar triangles, the distance from the plane is this share of its offset.

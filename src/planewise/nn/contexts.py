@@ -41,7 +41,7 @@ class MultiscaleModule(nn.Module):
 
 
 def _doubled(source: Tensor, like: Tensor) -> Tensor:
-    """Each cell four times, as whole copies of memory: ONNX Runtime's resizing is slow in 8 bits."""
+    """Each cell four times, by copying memory: ONNX Runtime's resizing is slow in 8 bits."""
     count, channels, rows, columns = source.shape
     cells = source.permute(0, 2, 3, 1)
     lines = torch.cat([cells, cells], dim=3).reshape(count, rows, -1)

@@ -27,7 +27,7 @@ class RgbdNetwork(Network):
     def __init__(
         self,
         stem: int = 32,
-        channels: Sequence[int] = (32, 48, 64, 128),
+        channels: Sequence[int] = (32, 48, 96, 128),
         width: int = 32,
         patch: int = 4,
     ) -> None:

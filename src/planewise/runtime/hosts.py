@@ -12,6 +12,7 @@ from planewise.core.frame import FrameData
 from planewise.geometry.estimated import finish_estimate
 from planewise.geometry.grid import rays_of
 from planewise.geometry.guided import shrunk
+from planewise.geometry.photo_grid import shaped
 from planewise.geometry.surfaces import fit_labels
 from planewise.io.checkpoints import Checkpoint
 from planewise.nn.devices import for_inference
@@ -33,7 +34,8 @@ class HostPipeline:
     @torch.inference_mode()
     def __call__(self, frame: FrameData, camera: Camera) -> Output:
         assert frame.color is not None
-        size, grid = (_shaped(camera, area) for area in (math.prod(self.network.size), _GRID_CELLS))
+        aspect, areas = camera.width / camera.height, (math.prod(self.network.size), _GRID_CELLS)
+        size, grid = (shaped(aspect, area, MULTIPLE, _MOST_STRETCH) for area in areas)
         rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
         color = shrunk(frame.color, size).transpose(2, 0, 1)
         found = self.network.predict(
@@ -49,10 +51,3 @@ class HostPipeline:
             fits = np.vstack([np.zeros(3), found.fits.cpu().numpy()])
         scores = np.r_[0, found.scores.cpu().numpy()][: len(fits)].clip(0, 1)
         return Output(*finish_estimate(cells, fits, scores, depth, frame.color, camera))
-
-
-def _shaped(camera: Camera, area: int) -> tuple[int, int]:
-    """A width and height of about `area` pixels, in about the camera's shape."""
-    aspect = min(max(camera.width / camera.height, 1 / _MOST_STRETCH), _MOST_STRETCH)
-    width, height = (round(math.sqrt(area * ratio) / MULTIPLE) for ratio in (aspect, 1 / aspect))
-    return max(width, 2) * MULTIPLE, max(height, 2) * MULTIPLE

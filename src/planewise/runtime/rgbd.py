@@ -13,6 +13,7 @@ from planewise.geometry.planes import find_planes
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
 from planewise.runtime.onnx import OnnxNetwork
+from planewise.runtime.parallel import cores
 from planewise.runtime.pipeline import Output
 
 
@@ -26,6 +27,7 @@ class RgbdPipeline:
             from planewise.runtime.cuda import CudaNetwork
 
             self._network = CudaNetwork(checkpoint)
+        self._threads = min(threads or cores(), 2)
         self._in_floats = device == "cpu" and not self._in_blocks
 
     def __call__(self, frame: FrameData, camera: Camera) -> Output:
@@ -35,7 +37,8 @@ class RgbdPipeline:
         color = None
         if frame.color is not None and frame.source.registered:
             color = color_on_grid(frame.color, depth.shape, grid)
-        return Output(*find_planes(depth, camera, grid, *self.maps(grid, color)))
+        planarity, edges = self.maps(grid, color)
+        return Output(*find_planes(depth, camera, grid, planarity, edges, threads=self._threads))
 
     def maps(self, grid: Grid, color: np.ndarray | None) -> np.ndarray:
         """(2, h, w) probabilities of planarity and of edges."""

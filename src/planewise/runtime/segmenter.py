@@ -15,7 +15,7 @@ from planewise.core.frame import ASSUMED_CAMERA, FrameData
 from planewise.io.files import AnyPath
 from planewise.io.results import Segmentation
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
-from planewise.runtime.parallel import cores, in_order
+from planewise.runtime.parallel import default_workers, in_order
 from planewise.runtime.pipeline import Pipeline
 from planewise.runtime.prompts import checked_prompts
 
@@ -87,11 +87,7 @@ class Segmenter:
         self, frames: Iterable[FrameData], workers: int | None = None
     ) -> Iterator[Segmentation]:
         """The results in order, from several frames at a time. A GPU takes them in batches."""
-        return in_order(self, frames, workers or cores())
-
-    @property
-    def reads_depth(self) -> bool:
-        return "depth" in SHIPPED[self.loaded().kind].needs
+        return in_order(self, frames, workers or default_workers())
 
     def loaded(self, default: str = "rgbd") -> LoadedModel:
         """The model that was named or, failing that, `default`."""

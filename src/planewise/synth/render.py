@@ -25,18 +25,6 @@ class View:
     solids: np.ndarray  # (H, W) int16 index of the solid seen; -1 for none
     facing: np.ndarray  # (H, W) float32 cosine of the angle of incidence
 
-    def crop(self, left: int, top: int, width: int, height: int) -> "View":
-        box = np.s_[top : top + height, left : left + width]
-        return View(
-            self.camera.crop(left, top, width, height),
-            self.color[box],
-            self.depth[box],
-            self.labels[box],
-            self.planes,
-            self.solids[box],
-            self.facing[box],
-        )
-
 
 def render(scene: Scene, device: str = "cpu") -> View:
     camera, turn, eye = scene.camera, scene.pose[:3, :3], scene.pose[:3, 3]

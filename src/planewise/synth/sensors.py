@@ -16,7 +16,7 @@ class Sensor:
     growth: float  # that ratio grows with this power of depth
     grain: Range  # pixels over which the noise is correlated
     steps: float = 0.0  # disparity step, in units of the noise
-    warp: Range = (2e-4, 4e-3)  # slow calibration error over depth, at 2 m
+    warp: Range = (2e-4, 5e-3)  # slow calibration error over depth, at 2 m
     jitter: float = 0.0  # largest sideways error, pixels
     blur: Range = (0.0, 0.0)  # pixels
     shadow: float = 0.0  # largest projector baseline, over the median depth

@@ -164,7 +164,7 @@ class _Task(lightning.LightningModule):
         super().__init__()
         self.network, self.settings, self.folder, self.workers = network, settings, folder, workers
         self.recipe = find_recipe(settings.recipe)
-        self.examples, self.replay = examples, Replay(settings.sampling.replay)
+        self.examples, self.replay = examples, Replay(settings.sampling.replay, self.recipe.vary)
         self.seconds = 0.0
         self.curves: list[dict[str, float]] = []
         self.unreported: list[dict[str, float]] = []
@@ -188,7 +188,13 @@ class _Task(lightning.LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         on_cpu, network = self.device.type == "cpu", self.network
         stream = _Stream(self.settings, network, self.global_step, on_cpu)
-        return DataLoader(stream, batch_size=None, num_workers=self.workers, pin_memory=not on_cpu)
+        return DataLoader(
+            stream,
+            batch_size=None,
+            num_workers=self.workers,
+            pin_memory=not on_cpu,
+            in_order=on_cpu,
+        )
 
     def on_train_start(self) -> None:
         self.began = time.monotonic() - self.seconds

@@ -67,7 +67,8 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
             last.input[0]: (_LOGIT_STEP, 128),
             last.output[0]: (1 / 255, 0),
         }
-        logging.disable(logging.WARNING)  # it advises on steps that were just taken
+        # With no handler there, its advice on the step above would install one for good.
+        logging.root.addHandler(silence := logging.NullHandler())
         try:
             quantization.quantize_static(
                 model,
@@ -85,7 +86,7 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
                 },
             )
         finally:
-            logging.disable(logging.NOTSET)
+            logging.root.removeHandler(silence)
         return _without_floats(onnx.load(path))
 
 

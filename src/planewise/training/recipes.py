@@ -9,7 +9,7 @@ from planewise.core.errors import check_choice
 from planewise.nn.network import Batch
 from planewise.training.host_samples import host_batches
 from planewise.training.photo_samples import photo_batches
-from planewise.training.rgbd_samples import rgbd_batches
+from planewise.training.rgbd_samples import rgbd_batches, varied
 from planewise.training.sam_samples import plane_batches, pretraining_batches
 from planewise.training.sampling import Sampling, Supply
 
@@ -25,6 +25,7 @@ class Recipe:
     rate: float = 3e-3
     tuning_share: float = 0.1  # of the rate, when a run starts from a trained model
     weight_decay: float = 0.05
+    vary: Callable[[Batch], Batch] = dict  # alters a batch that is replayed
     bfloat16: bool = False  # on a GPU; losses in metres are too coarse in it
     minutes: float | None = None  # the length is one of these two
     steps: int | None = None
@@ -55,9 +56,15 @@ _PAPER_HOST = {"backbone": "resnet101", "size": [640, 480], "width": 256}
 _PAIRS = partial(host_batches, pairs=True)
 
 RECIPES = {
-    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120, bfloat16=True),
+    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120, bfloat16=True, vary=varied),
     "rgbd-gpu": Recipe(
-        "rgbd", rgbd_batches, Sampling(20, replay=8), rate=4e-3, minutes=18, bfloat16=True
+        "rgbd",
+        rgbd_batches,
+        Sampling(10, replay=20),
+        rate=4e-3,
+        minutes=16,
+        bfloat16=True,
+        vary=varied,
     ),
     "photo": Recipe("photo", photo_batches, Sampling(6), weight_decay=0.1, minutes=55),
     "planesam": _SAM,

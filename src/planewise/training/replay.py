@@ -1,17 +1,19 @@
 """Showing samples again, where a GPU learns faster than the CPUs can make them."""
 
+from collections.abc import Callable
+
 import torch
 
 from planewise.nn.network import Batch
 
-_BYTES = {"cpu": 2**30, "cuda": 8 * 2**30}
+_CPU_BYTES = 2**30  # a GPU gives half its free memory
 
 
 class Replay:
     """Keeps the latest samples on their device, and fills each batch up to `times` its size."""
 
-    def __init__(self, times: int) -> None:
-        self._times, self._seen = times, 0
+    def __init__(self, times: int, vary: Callable[[Batch], Batch]) -> None:
+        self._times, self._vary, self._seen, self._room = times, vary, 0, 0
         self._kept: Batch = {}
 
     def __call__(self, batch: Batch) -> Batch:
@@ -19,12 +21,15 @@ class Replay:
             return batch
         first = next(iter(batch.values()))
         size, device = len(first), first.device
-        batches = max(_BYTES[device.type] // sum(part.nbytes for part in batch.values()), 1)
-        start, self._seen = self._seen % (batches * size), self._seen + size
-        drawn = torch.randint(min(self._seen, batches * size), (self._times * size,), device=device)
+        if not self._kept:
+            free = torch.cuda.mem_get_info(device)[0] // 2 if first.is_cuda else _CPU_BYTES
+            self._room = size * max(free // sum(part.nbytes for part in batch.values()), 1)
+            self._kept = {
+                k: part.new_empty(self._room, *part.shape[1:]) for k, part in batch.items()
+            }
+        start, self._seen = self._seen % self._room, self._seen + size
+        drawn = torch.randint(min(self._seen, self._room), (self._times * size,), device=device)
         drawn[:size] = torch.arange(start, start + size, device=device)
         for name, part in batch.items():
-            if name not in self._kept:
-                self._kept[name] = part.new_empty(batches * size, *part.shape[1:])
             self._kept[name][start : start + size] = part
-        return {name: self._kept[name][drawn] for name in batch}
+        return self._vary({name: self._kept[name][drawn] for name in batch})

@@ -1,16 +1,17 @@
 """Endless streams of training crops for the `rgbd` network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
+import torch
 
 from planewise.core.camera import Camera
 from planewise.geometry.features import ZERO, color_on_grid, network_inputs
 from planewise.geometry.grid import make_grid
+from planewise.geometry.labelmaps import sampled
 from planewise.nn.network import Batch
-from planewise.synth.render import View, render
+from planewise.synth.render import render
 from planewise.synth.scenes import make_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
@@ -40,6 +41,16 @@ def rgbd_batches(supply: Supply) -> Iterator[Batch]:
     return supply.batches(_samples(supply))
 
 
+def varied(batch: Batch) -> Batch:
+    """Mirror every other sample, and swap the colours, so that one seen before looks new."""
+    batch["color"] = batch["color"][:, torch.randperm(3).tolist()]
+    for images in batch.values():
+        images[::2] = images[::2].flip(-1)
+    across = batch["depth"][::2, 1]  # the normal's x
+    across.copy_((2 * ZERO - across.short()).clamp(max=255))
+    return batch
+
+
 def _samples(supply: Supply) -> Iterator[Sample]:
     rng, frames = supply.rng, supply.frames(views.Needs(color=False, depth=True))
     rendered, real = _rendered_crops(rng), _dataset_crops(frames, rng) if frames else None
@@ -58,21 +69,20 @@ def _samples(supply: Supply) -> Iterator[Sample]:
         }
 
 
-def _rendered_views(rng: np.random.Generator) -> Iterator[View]:
+def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
+    """Nearly every crop is of a new scene: the network soon learns scenes by heart."""
     while True:
         # The prefix keeps these scenes apart from all that `planewise synth` can write.
         scene = make_scene(f"train/{rng.integers(2**62)}", 320, 240)
-        view = render(scene)
+        left, top = rng.integers([321 - CROP_WIDTH, 241 - CROP_HEIGHT]).tolist()
+        view = render(replace(scene, camera=scene.camera.crop(left, top, CROP_WIDTH, CROP_HEIGHT)))
         # Curtains are rare, and their folds resemble a sensor's ripples, so they are shown more.
         curtains = (scene.solids["bump"] > 0) & (scene.solids["wave"][:, 1] == 0)
-        yield from [view] * (5 if curtains[view.solids].mean() > 0.025 else 1)
-
-
-def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
-    for view in views.pooled(_rendered_views(rng), rng, _CROPS_PER_FRAME, _POOL):
-        crop = view.crop(*_busy_corner(view.labels, rng), CROP_WIDTH, CROP_HEIGHT)
-        depth = sense_depth(crop, SENSORS[choose_sensor(rng)], rng)
-        yield _Labelled(crop.color, depth, crop.labels, crop.camera)
+        for _ in range(
+            1 + (curtains[view.solids].mean() > 0.03) + (np.mean(view.labels == 0) > 0.1)
+        ):
+            depth = sense_depth(view, SENSORS[choose_sensor(rng)], rng)
+            yield _Labelled(view.color, depth, view.labels, view.camera)
 
 
 def _dataset_crops(frames: Iterator[views.View], rng: np.random.Generator) -> Iterator[_Labelled]:
@@ -92,8 +102,7 @@ def _on_grid(view: views.View) -> _Labelled:
     grid = make_grid(view.depth, view.camera)
     color = None if view.color is None else color_on_grid(view.color, view.depth.shape, grid)
     labels, known = (
-        cv2.resize(image, grid.inverse.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        for image in (view.labels, view.known.view(np.uint8))
+        sampled(image, grid.inverse.shape) for image in (view.labels, view.known.view(np.uint8))
     )
     depth = np.divide(1, grid.inverse, out=np.zeros_like(grid.inverse), where=grid.inverse > 0)
     return _Labelled(color, depth, labels, grid.camera, known)

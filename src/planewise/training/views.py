@@ -14,7 +14,7 @@ from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import Dataset, LabelledFrame, open_dataset
 from planewise.geometry.grid import rays_of
-from planewise.geometry.labelmaps import keep_largest
+from planewise.geometry.labelmaps import keep_largest, sampled
 from planewise.geometry.surfaces import fit_labels, to_equations
 from planewise.geometry.terraces import soften_terraces
 from planewise.synth.render import render
@@ -87,8 +87,7 @@ def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs
     assert frame.camera is not None
     depth = np.zeros(frame.shape, np.float32) if frame.depth is None else frame.depth
     depth = soften_terraces(depth) if needs.depth else depth
-    if depth.shape != frame.shape:
-        depth = cv2.resize(depth, frame.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    depth = sampled(depth, frame.shape)
     labels = np.zeros(frame.shape, np.int32) if truth is None else truth.labels
     planes = None if truth is None else truth.planes
     return View(

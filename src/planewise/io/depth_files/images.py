@@ -1,7 +1,6 @@
 """Depth in image formats: PNG, PGM, TIFF, PFM and EXR."""
 
 import re
-import warnings
 from pathlib import Path
 from struct import error as StructError
 
@@ -14,6 +13,7 @@ from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.io.depth_files.stored import StoredDepth, check_shape, choose_part, one_channel
 from planewise.io.files import reading
 from planewise.io.images import open_image
+from planewise.io.quiet import quiet_decoders
 
 _MAX_EXR_VALUES = 400_000_000  # over all its channels, which are decoded together
 
@@ -29,9 +29,8 @@ def read_image(path: Path, part: str) -> StoredDepth:
 
 def read_tiff(path: Path, part: str) -> StoredDepth:
     """Through OpenCV, because Pillow takes neither float64 nor deep colour."""
-    faults = (SyntaxError, StructError, KeyError, TypeError, OverflowError, Warning)
-    with reading(path, "TIFF image", *faults), path.open("rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("error")  # Pillow only warns of a truncated directory
+    faults = (SyntaxError, StructError, KeyError, TypeError, OverflowError)
+    with reading(path, "TIFF image", *faults), path.open("rb") as file, quiet_decoders():
         header = file.read(16)
         tags = ImageFileDirectory_v2(header if 43 in header[2:4] else header[:8])
         file.seek(tags.next)
@@ -41,13 +40,10 @@ def read_tiff(path: Path, part: str) -> StoredDepth:
 
 
 def _decoded(path: Path) -> np.ndarray:
-    level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
         values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         values = None
-    finally:
-        cv2.utils.logging.setLogLevel(level)
     if values is None:
         raise ValueError("its pixels cannot be decoded")
     return values

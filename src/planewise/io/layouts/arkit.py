@@ -18,7 +18,7 @@ from planewise.io.images import read_labels
 from planewise.io.layouts import poses
 from planewise.io.layouts.listing import Listing, frame_key, keyed, leftovers, nearest_pairs
 from planewise.io.layouts.video import video_frames
-from planewise.io.texts import parse_numbers, read_lines
+from planewise.io.texts import finite, parse_numbers, read_lines
 from planewise.io.units import Unit
 
 _CLOSE = 0.005  # seconds between the names of one frame's files
@@ -49,7 +49,7 @@ def find_stray(folder: Path, options: ReadOptions) -> Listing:
     for index in (index for index in range(len(times)) if index in depths):
         row, pose, camera = rows.get(index, []), None, None
         if len(row) >= 9:
-            pose = poses.finite(poses.from_quaternion(row[5:9], row[2:5]))
+            pose = finite(poses.from_quaternion(row[5:9], row[2:5]))
         if len(row) >= 13 and odometry:
             with naming(odometry):
                 camera = replace(

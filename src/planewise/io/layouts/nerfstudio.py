@@ -8,7 +8,8 @@ from planewise.io.entries import Entry, ReadOptions
 from planewise.io.files import read_json, reading
 from planewise.io.folders import child
 from planewise.io.layouts.listing import Listing
-from planewise.io.layouts.poses import FROM_OPENGL, finite
+from planewise.io.layouts.poses import FROM_OPENGL
+from planewise.io.texts import finite
 
 
 def find_nerfstudio(folder: Path, options: ReadOptions) -> Listing:

@@ -10,8 +10,8 @@ from planewise.io.depth_files import READERS
 from planewise.io.entries import Entry, ReadOptions
 from planewise.io.folders import PHOTOS, child, listed
 from planewise.io.layouts.listing import Listing, frame_key, keyed, paired
-from planewise.io.layouts.poses import finite, read_rows
-from planewise.io.texts import read_pose
+from planewise.io.layouts.poses import read_rows
+from planewise.io.texts import finite, read_pose
 from planewise.io.units import NAMED_UNITS
 
 _CAMERA_FILES = (

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.texts import parse_numbers, read_lines
+from planewise.io.texts import finite, parse_numbers, read_lines
 
 FROM_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])  # for cameras that look along -z, with y up
 _MAX_BYTES = 256 * 2**20
@@ -31,10 +31,6 @@ def from_rotation_vector(vector: np.ndarray, position: Sequence[float]) -> np.nd
 def from_quaternion(xyzw: Sequence[float], position: Sequence[float]) -> np.ndarray:
     axis, sine = np.array(xyzw[:3], float), np.linalg.norm(xyzw[:3])
     return from_rotation_vector(axis * 2 * np.arctan2(sine, xyzw[3]) / (sine or 1), position)
-
-
-def finite(pose: np.ndarray | None) -> np.ndarray | None:
-    return pose if pose is not None and np.isfinite(pose).all() else None
 
 
 def pose_at(time: float, times: np.ndarray, poses: Sequence[np.ndarray]) -> np.ndarray | None:

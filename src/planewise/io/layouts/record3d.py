@@ -23,6 +23,7 @@ from planewise.io.images import decode_color
 from planewise.io.layouts import poses
 from planewise.io.layouts.arkit import confident
 from planewise.io.layouts.listing import Listing, leftovers
+from planewise.io.texts import finite
 from planewise.io.units import Unit
 
 MAX_MEMBER_BYTES = 64 * 2**20
@@ -102,7 +103,7 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
                     partial(color, stem),
                     partial(depth, stem),
                     replace(camera, origin="the recording"),
-                    poses.finite(pose),
+                    finite(pose),
                     float(times[index]) if index < len(times) else None,
                     container=path,
                 )

@@ -15,7 +15,7 @@ from planewise.io.entries import Entry, ReadOptions
 from planewise.io.files import naming, reading
 from planewise.io.images import decode_color
 from planewise.io.layouts.listing import Listing
-from planewise.io.layouts.poses import finite
+from planewise.io.texts import finite
 from planewise.io.units import Unit
 
 _MATRICES = struct.Struct("<64f")  # intrinsics and extrinsics of the colour, then of the depth

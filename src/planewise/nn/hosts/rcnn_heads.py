@@ -101,7 +101,7 @@ class PlaneHeads(RoIHeads):
         """
         least, overlap = (0.25, 0.45) if lenient else (self.score_thresh, self.nms_thresh)
         logits, deltas, residuals = self._describe(maps, rays, [proposals])
-        chances, rows = logits.softmax(dim=1), torch.arange(len(logits))
+        chances, rows = logits.softmax(dim=1), torch.arange(len(logits), device=logits.device)
         classes, scores = 1 + chances[:, 1:].argmax(dim=1), 1 - chances[:, 0]
         boxes = self.box_coder.decode_single(deltas[rows, classes], proposals)
         boxes = clip_boxes_to_image(boxes, rays.shape[-2:])
