@@ -50,8 +50,8 @@ def models() -> None:
 
 def throughput() -> None:
     frames = [frame for frame, _ in rendered(40)]
-    for device, threads in (("cuda", 1), ("cpu", 1)):
-        segmenter = pw.Segmenter("rgbd", device, threads)
+    for device in ("cuda", "cpu"):
+        segmenter = pw.Segmenter("rgbd", device, threads=1)
         list(segmenter.map(frames))
         for workers in (1, 4, 8, cores()):
             start = time.perf_counter()

@@ -30,7 +30,7 @@ QUATERNION = Rotation.from_matrix(POSE[:3, :3]).as_quat().tolist()
 @cache
 def clean():
     """Its depth is in whole millimetres, which most formats hold exactly."""
-    frame, _ = render_frame(0, 25, (320, 240), "perfect")
+    frame, _ = render_frame(0, 40, (320, 240), "perfect")
     return pw.Frame(color=frame.color, depth=steps(frame.depth, 1000) / 1000, camera=frame.camera)
 
 

@@ -35,4 +35,4 @@ def test_rendering_agrees_with_the_cpu():
 def test_a_recipe_trains(run, tmp_path, recipe):
     start = ("--from", recipe, "--steps", 2, "--set", "batch_size=2")
     assert run("train", recipe, *start, "--device", "cuda", "-o", tmp_path)[0] == 0
-    assert pw.Segmenter(tmp_path)(render_frame(0, 25)[0]).planes
+    assert pw.Segmenter(tmp_path)(render_frame(0, 40)[0]).planes

@@ -22,7 +22,7 @@ from planewise.nn.zoo import load_network
 from planewise.runtime.models import open_checkpoint
 from planewise.synth.frames import render_frame
 
-FRAME, TRUTH = render_frame(0, 25, (320, 240), "perfect")
+FRAME, TRUTH = render_frame(0, 40, (320, 240), "perfect")
 
 
 @pytest.fixture(scope="module")

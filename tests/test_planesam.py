@@ -24,7 +24,7 @@ def planesam():
 
 @pytest.fixture(scope="module")
 def room():
-    return render_frame(0, 25, sensor="structured-light")
+    return render_frame(0, 40, sensor="structured-light")
 
 
 def size(module):

@@ -5,11 +5,14 @@ import gc
 
 def start() -> None:
     # Imports leave many objects and no garbage. Searching them takes a fifth of a short run.
-    gc.set_threshold(100_000)
-    from planewise.cli.main import main
+    gc.disable()
+    from planewise.cli.main import build_app, main
 
+    app = build_app()
+    gc.freeze()
+    gc.enable()
     try:
-        main()
+        main(app)
     finally:
         gc.freeze()
 

@@ -1,6 +1,7 @@
 """What the command prints."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from rich import box
@@ -33,6 +34,10 @@ def progress(items: Iterable[Item], action: str, total: int | None = None) -> It
     from rich.progress import track
 
     return track(items, action, total, console=err, transient=True)
+
+
+def status(message: str) -> AbstractContextManager[object]:
+    return err.status(message) if err.is_terminal else nullcontext()
 
 
 def print_table(

@@ -41,16 +41,20 @@ def _options(
     """Find the planes in an indoor view."""
 
 
-def main() -> None:
-    log = logging.getLogger("planewise")
-    log.handlers = [logging.StreamHandler()]
-    log.setLevel(logging.INFO)
+def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     for name in _COMMANDS.keys() & sys.argv[1:2] or _COMMANDS:
         app.command()(getattr(import_module(f"planewise.cli.{_COMMANDS[name]}"), name))
+    return app
+
+
+def main(app: typer.Typer | None = None) -> None:
+    log = logging.getLogger("planewise")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
     try:
-        app(prog_name="planewise")
+        (app or build_app())(prog_name="planewise")
     except (PlanewiseError, OSError) as error:
         report(error)
         sys.exit(1)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from planewise.cli import options
-from planewise.cli.console import err, print_planes, print_table, say
+from planewise.cli.console import print_planes, print_table, say, status
 from planewise.core.errors import PlanewiseError, check_choice
 from planewise.corpus.jobs import Row
 from planewise.corpus.segmenting import SegmentJob
@@ -107,7 +107,7 @@ def segment(
         _check_same_run(replace(job, device="cpu") if ray else job, max(job.finished))
         remove_partial_files(output)
     if len(recording) == 1 and not (job.finished or track or ray):
-        with err.status("Finding planes. The first run also compiles code, for under a minute."):
+        with status("Finding planes. The first run also compiles code, for under a minute."):
             result = job.segment(recording[0])
             job.write(0, result)
         _print_one(result, job.path(0))
@@ -179,7 +179,7 @@ def demo(
 
     frames = output / "frames"
     if not (frames / "room.depth.png").exists():
-        with err.status("Rendering a room."):
+        with status("Rendering a room."):
             _, truth = demo_frame()
             write_labelled(frames, "room", truth)
     segment(output, frames / "room.color.png")

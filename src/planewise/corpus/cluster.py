@@ -39,8 +39,6 @@ def run_on_ray(
             compute=ray.data.ActorPoolStrategy(size=workers),
             num_cpus=1,
             num_gpus=int(on_gpu),
-            max_restarts=-1,
-            max_task_retries=3,
         )
         said = set[str]()
         try:

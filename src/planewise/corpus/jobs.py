@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from planewise.core.errors import PlanewiseError
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 Row = tuple[str, ...]  # what to print of a frame that was written
 Failure = PlanewiseError | OSError
 

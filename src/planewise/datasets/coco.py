@@ -74,6 +74,7 @@ def _read_planerecnet(path: Path, color: Path, annotations: Annotations) -> Labe
         rows = [np.ravel(annotation["plane_paras"])[:4] for annotation in annotations]
         planes = np.array([np.zeros(4), *rows], float)
     # The file's signs are not documented, but a plane that is seen faces the camera.
+    assert frame.camera is not None
     x, y = rays_of(frame.camera)
     a, b, c = (column.take(labels) for column in planes.T[:3])
     away = np.bincount(labels.ravel(), (a * x + b * y + c).ravel(), len(planes)) > 0

@@ -63,7 +63,7 @@ def _read(scene: Path, index: str) -> LabelledFrame:
 
 def _trimmed(labels: np.ndarray, planes: np.ndarray, frame: Frame) -> np.ndarray:
     """Drop what the mesh's projection got wrong: pixels off their plane, slivers and specks."""
-    assert frame.depth is not None
+    assert frame.depth is not None and frame.camera is not None
     (x, y), scale = rays_of(frame.camera), labels.size / (640 * 480)
     a, b, c, offset = (column.take(labels) for column in planes.T)
     close = (abs((a * x + b * y + c) * frame.depth + offset) <= _OFF_PLANE) | (frame.depth == 0)

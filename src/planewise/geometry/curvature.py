@@ -114,6 +114,7 @@ def _paraboloid_products(
             for i, value in enumerate((*fit, length, *centre(moments[label]), *axes)):
                 frames[label, i] = value
     products, skipped = np.zeros((len(moments), 7, 7)), np.zeros(len(moments), np.int64)
+    jitter = 0.0
     for run in range(len(runs)):
         label, v = labels[run], runs[run, ROW]
         if moments[label, CELLS] == 0:
@@ -122,7 +123,8 @@ def _paraboloid_products(
         while u < runs[run, END]:
             w, x, y = inverse[v, u], rays[0, v, u], rays[1, v, u]
             on_plane = f[0] * x + f[1] * y + f[2]
-            u += 1 + int(moments[label, CELLS] / _SAMPLES * (0.5 + (v * 37 + u * 11) % 16 / 15))
+            jitter = (jitter + 0.618034) % 1  # even steps could fall into a few columns
+            u += 1 + int(moments[label, CELLS] / _SAMPLES * (0.5 + jitter))
             if w == 0 or on_plane < 0.2 * f[6]:
                 continue
             scale = f[6] / on_plane

@@ -34,7 +34,7 @@ def network_inputs(grid: Grid, color: np.ndarray | None) -> np.ndarray:
 
 def standardised(inputs: Image) -> Image:
     """The values, from -2 to 2, that input bytes stand for. They come as floats."""
-    return (inputs - ZERO) * STEP  # type: ignore[operator]
+    return (inputs - ZERO) * STEP  # type: ignore[operator, return-value]
 
 
 def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -> np.ndarray:

@@ -5,6 +5,8 @@ import numpy as np
 from planewise.geometry.jit import kernel
 
 _LEVELS = 32
+f32 = np.float32
+u32 = np.uint32
 
 
 @kernel
@@ -23,7 +25,7 @@ def grow(
     `slack` (N,) widens the tolerance for each plane. A cell costs its distance from the plane
     plus its edge probability, so two planes meet on an edge where depth cannot tell them apart.
     """
-    (height, width), f32, u32 = seeds.shape, np.float32, np.uint32
+    height, width = seeds.shape
     # One flat array with a closed frame around the image spares every test of bounds.
     stride, size = width + 1, (height + 2) * (width + 1)
     labels, best = np.zeros(size, np.int32), np.zeros(size, np.uint8)  # 0 takes no offer
@@ -52,9 +54,9 @@ def grow(
     offers[:_LEVELS, 2], used = 0, _LEVELS
     scale, weight, per_row = f32((_LEVELS - 1) / (1 + edge_weight)), f32(edge_weight), 1 / stride
     planes = np.empty((len(fits), 4), f32)
-    for label in range(len(fits)):
-        planes[label, 0], planes[label, 1] = fits[label, 0], fits[label, 1]
-        planes[label, 2], planes[label, 3] = fits[label, 2], slack[label]
+    for i in range(len(fits)):
+        planes[i, 0], planes[i, 1] = fits[i, 0], fits[i, 1]
+        planes[i, 2], planes[i, 3] = fits[i, 2], slack[i]
 
     def offer(cell: u32, label: u32, used: int) -> int:
         row = u32((cell + 0.5) * per_row)

@@ -32,8 +32,8 @@ def fill_holes(
     patches, count = components(neighbours(runs), np.ones(len(runs), np.int32))
     sizes, around = np.zeros(count), np.full(count, -1, np.int32)
     for run in range(len(runs)):
-        patch, v = patches[run], np.int64(runs[run, ROW])
-        for u in range(np.int64(runs[run, START]), runs[run, END]):
+        patch, v = patches[run], runs[run, ROW] + 0  # + 0 widens
+        for u in range(runs[run, START] + 0, runs[run, END]):
             if sizes[patch] > most or around[patch] == 0:
                 break
             sizes[patch] += 1 if inverse[v, u] == 0 else speck_weight / max(planarity[v, u], 0.01)

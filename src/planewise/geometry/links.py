@@ -86,8 +86,8 @@ def near_links(labels: np.ndarray, moments: np.ndarray, maps: Maps) -> tuple[Lin
             last, left = (0, 0, 0), 0
             for place in changes[:changed]:
                 v, u = (place, line) if down else (line, place)
-                before = (np.int64(labels[v - down, u + down - 1]), v - down, u + down - 1)
-                here = (np.int64(labels[v, u]), v, u)
+                before = (labels[v - down, u + down - 1] + 0, v - down, u + down - 1)
+                here = (labels[v, u] + 0, v, u)  # + 0 widens
                 if before[0]:
                     last, left = before, place - 1
                     rims[points, 0], rims[points, 1], rims[points, 2] = before
@@ -104,7 +104,7 @@ def near_links(labels: np.ndarray, moments: np.ndarray, maps: Maps) -> tuple[Lin
                         ends[found, 0], ends[found, 1] = low, high
                         slots[low, high], found = found, found + 1
                     if slots[low, high]:
-                        _cross(sums, slots[low, high], maps, fits, last, here)
+                        _cross(sums, int(slots[low, high]), maps, fits, last, here)
     return Links(ends[1:found], sums[1:found]), rims[:points]
 
 
@@ -173,12 +173,12 @@ def far_links(
                 gaps[i] = least
             widest = 3 * cells[small] ** 0.35 * cells[large] ** 0.15
             for _ in range(min(_TRIES, tried)):
-                i = gaps[:tried].argmin()
+                i = int(gaps[:tried].argmin())
                 if gaps[i] // 256 > widest**2:
                     break
                 j, gaps[i], i = gaps[i] % 256, 2**31 - 1, i * stride
-                start = (small, np.int64(points[small, 0, i]), np.int64(points[small, 1, i]))
-                stop = (large, np.int64(points[large, 0, j]), np.int64(points[large, 1, j]))
+                start = (small, points[small, 0, i] + 0, points[small, 1, i] + 0)
+                stop = (large, points[large, 0, j] + 0, points[large, 1, j] + 0)
                 _cross(sums, found, maps, fits, start, stop)
             ends[found, 0], ends[found, 1] = small, large
             if sums[found, BEHIND] < see_through * sums[found, CROSSINGS]:

@@ -35,7 +35,7 @@ _TRIES = 16  # planes tried for each mask
 class MaskTuning(NamedTuple):
     tile: int = 5  # cells along a side
     misfit: float = 2.5  # RMS distance of a tile from its plane, in units of the noise
-    noise: float = 0.8  # of the estimate, which masks that span two planes inflate
+    noise: float = 1.3  # over the estimate
     share: float = 0.2  # of a mask, that must be free and lie on its plane
     tiles: float = 12  # of the smallest plane
     slack: float = 1.7  # over the reach of the `rgbd` model

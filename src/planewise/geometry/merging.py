@@ -103,7 +103,7 @@ def merge(
         if link < 0:  # nothing is over the bar: go through the stale verdicts
             while waiting < len(ends) and not stale[waiting]:
                 waiting += 1
-            link = waiting if waiting < len(ends) else odds.argmax()
+            link = waiting if waiting < len(ends) else int(odds.argmax())
             if waiting == len(ends):
                 waiting, best = 0, link
                 if odds[link] <= bar:
@@ -141,6 +141,6 @@ def merge(
                 record[rows, 3 + k] = features[k]
             rows += 1
         if best >= 0:
-            best = odds.argmax()
+            best = int(odds.argmax())
             best = best if odds[best] > bar else -1
     return owner

@@ -124,4 +124,4 @@ def _between(cell: int, tiles: int) -> tuple[np.uint32, np.uint32, f32]:
     """The tiles whose centres lie on either side of a cell, and the second one's share."""
     place = max((f32(cell) + f32(0.5)) * f32(1 / _TILE) - f32(0.5), f32(0))
     before = np.uint32(place)
-    return before, np.uint32(min(before + 1, tiles - 1)), place - f32(before)
+    return before, np.uint32(min(int(before) + 1, tiles - 1)), place - f32(before)

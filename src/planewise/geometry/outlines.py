@@ -8,7 +8,7 @@ import shapely
 from shapely import MultiPolygon
 
 from planewise.core.camera import Camera
-from planewise.geometry.grid import rays_at, rays_of
+from planewise.geometry.grid import rays_at, row_rays, slim_rays
 from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import run_end
 from planewise.geometry.surfaces import FARTHEST
@@ -28,7 +28,7 @@ class Extents:
 
 def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Extents:
     """Adds up the patch that each pixel covers on its plane."""
-    boxes, sums = _tally(labels.astype(np.int32, copy=False), fits, rays_of(camera))
+    boxes, sums = _tally(labels.astype(np.int32, copy=False), fits, slim_rays(camera))
     areas = sums[:, 0] * np.linalg.norm(fits, axis=1) / (camera.fx * camera.fy)
     return Extents(boxes, areas, sums[:, 1:] / np.maximum(sums[:, :1], 1e-30))
 
@@ -37,17 +37,17 @@ def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Ext
 def _tally(
     labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    (height, width), (ray_x, ray_y) = labels.shape, rays
+    (height, width), line = labels.shape, np.empty(labels.shape[1], np.float32)
     boxes, sums = np.zeros((len(fits), 4), np.int64), np.zeros((len(fits), 4))
     boxes[:, 0], boxes[:, 1] = width, height
     for v in range(height):
-        end = 0
+        end, (xs, ys) = 0, row_rays(rays, v, line)
         while end < width:
             label, start = labels[v, end], end
             end = run_end(labels, v, start)
             if label == 0:
                 continue
-            box, (a, b, c) = boxes[label], fits[label]
+            box, a, b, c = boxes[label], fits[label, 0], fits[label, 1], fits[label, 2]
             box[0], box[1], box[2], box[3] = (
                 min(box[0], start),
                 min(box[1], v),
@@ -56,7 +56,7 @@ def _tally(
             )
             total = sx = sy = sz = 0.0
             for u in range(np.uint64(start), np.uint64(end)):
-                x, y = ray_x[v, u], ray_y[v, u]
+                x, y = xs[u], ys[u]
                 z = 1 / max(a * x + b * y + c, 1 / FARTHEST)
                 patch = z * z * z  # a pixel covers z³ / (offset·fx·fy)
                 total, sx, sy, sz = (

@@ -32,7 +32,7 @@ class PhotoTuning(NamedTuple):
     grow_planarity: float = 0.25  # least probability of a cell that joins a plane
     reach: float = 0.4  # how far from its plane a cell may lie, over its depth
     grow_edge: float = 3.0  # weight of edges against that distance
-    crease_noise: float = 0.002  # of the depth
+    crease_noise: float = 0.0032  # of the depth
 
 
 PHOTO_TUNING = PhotoTuning()

@@ -88,15 +88,12 @@ def _plane_cells(
     for v in range(inverse.shape[0]):
         for u in range(inverse.shape[1]):
             joins = covered[v, u] & (planarity[v, u] > np.float32(tuning.grow_planarity))
-            # Sensors smear depth at edges, so there the network's word counts for more.
-            sure = planarity[v, u] ** 2
-            smear = np.float32(1) + np.float32(tuning.smear) * edges[v, u] * sure * sure
-            tolerance[v, u] *= reach[v, u] * np.sqrt(planarity[v, u]) * smear * np.float32(joins)
+            tolerance[v, u] *= reach[v, u] * np.sqrt(planarity[v, u]) * np.float32(joins)
     slack, scores = roughness(moments), np.zeros(len(moments))
     for label in range(1, len(moments)):
         slack[label] = min(max(slack[label], 1), _MOST_SLACK)  # a rough surface keeps its pixels
         scores[label] = min(moments[label, PLANARITY] / moments[label, CELLS], 1)
-    # Only the seeds were fitted.
+    # Only the seeds were fitted: sensors smear depth at edges.
     cells = paint(seeds.runs, labels, np.zeros(inverse.shape, np.int32))
     cells = grow(cells, fits, slack, inverse, rays, tolerance, edges, tuning.grow_edge)
     return cells, fits, scores, seeds.noise, reach

@@ -37,23 +37,23 @@ def find_seeds(
     faces that it left without a seed."""
     kinds, least = np.empty(covered.shape, np.uint8), np.float32(tuning.seed_planarity)
     strict, loose = np.float32(tuning.seed_edge), np.float32(tuning.narrow_edge)
-    for v in range(kinds.shape[0]):
-        for u in range(kinds.shape[1]):
+    for v in range(len(kinds)):
+        for u in range(covered.shape[1]):
             kind = np.uint8(edges[v, u] < loose) + np.uint8(edges[v, u] < strict)
             kinds[v, u] = kind if covered[v, u] & (planarity[v, u] > least) else 0
     runs = find_runs(kinds, _PATCH)
     pairs, run_moments = neighbours(runs), _plain_moments(runs, inverse, rays, planarity)
 
     labels, count, groups = np.zeros(len(runs), np.int32), 1, np.empty(len(runs), np.int32)
-    for kind in (_STRICT, _LOOSE):
+    for weakest in (_STRICT, _LOOSE):
         for i in range(len(runs)):
-            groups[i] = runs[i, KIND] >= kind
+            groups[i] = runs[i, KIND] >= weakest
         parts, found = components(pairs, groups)
         count = _adopt_new(labels, count, parts, found, run_moments, tuning.seed_cells)
 
     # Cut along a lattice, few pieces of a seed span two planes even where the seed does.
     for i in range(len(runs)):
-        tile = 1 + runs[i, ROW] // _PATCH * kinds.shape[1] + runs[i, START] // _PATCH
+        tile = 1 + runs[i, ROW] // _PATCH * covered.shape[1] + runs[i, START] // _PATCH
         groups[i] = tile if labels[i] else 0
     patches, found = components(pairs, groups)
     noise = estimate_noise(totals(run_moments, patches, found), inverse, kinds, focal, tuning)

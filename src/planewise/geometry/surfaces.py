@@ -15,7 +15,7 @@ from planewise.geometry.fitting import (
     robust_fits,
     solve_all,
 )
-from planewise.geometry.grid import rays_of
+from planewise.geometry.grid import rays_of, row_rays, slim_rays
 from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import region_means, run_end
 
@@ -54,7 +54,7 @@ def planar_depth(
     depth = (
         np.zeros(labels.shape, np.float32) if elsewhere is None else elsewhere.astype(np.float32)
     )
-    _draw(labels.astype(np.int32, copy=False), to_fits(planes), rays_of(camera), depth)
+    _draw(labels.astype(np.int32, copy=False), to_fits(planes), slim_rays(camera), depth)
     return depth
 
 
@@ -62,13 +62,13 @@ def planar_depth(
 def _draw(
     labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray], depth: np.ndarray
 ) -> None:
-    ray_x, ray_y = rays
+    line = np.empty(labels.shape[1], np.float32)
     for v in range(labels.shape[0]):
-        end = 0
+        end, (xs, ys) = 0, row_rays(rays, v, line)
         while end < labels.shape[1]:
             label, start = labels[v, end], end
             end = run_end(labels, v, start)
             a, b, c = fits[label, 0], fits[label, 1], fits[label, 2]
             if label > 0 and (a != 0 or b != 0 or c != 0):
                 for u in range(np.uint64(start), np.uint64(end)):
-                    depth[v, u] = 1 / max(a * ray_x[v, u] + b * ray_y[v, u] + c, 1 / FARTHEST)
+                    depth[v, u] = 1 / max(a * xs[u] + b * ys[u] + c, 1 / FARTHEST)

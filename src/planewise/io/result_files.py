@@ -1,13 +1,14 @@
 """The files of a stored result, and the rules for replacing them."""
 
 import re
+import struct
 import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
-from PIL.PngImagePlugin import PngInfo
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
@@ -26,6 +27,7 @@ from planewise.io.images import encode_image, open_image, read_labels
 
 FORMAT_VERSION = 1
 _SIGNATURE = "planewise result"  # a PNG text chunk that holds the checksum of the pixels
+_PNG_HEADER = 33  # bytes
 
 
 def write(
@@ -132,9 +134,11 @@ def _paths(path: AnyPath) -> list[Path]:
 
 
 def _write_signed(path: Path, values: np.ndarray) -> None:
-    pixels, text = values.astype(np.uint16), PngInfo()
-    text.add_text(_SIGNATURE, _checksum(pixels))
-    write_atomically(path, encode_image(pixels, "PNG", pnginfo=text))
+    pixels = values.astype(np.uint16)
+    png = cv2.imencode(".png", pixels)[1].tobytes()  # twice as fast as Pillow, and without the GIL
+    text = f"tEXt{_SIGNATURE}\0{_checksum(pixels)}".encode()
+    chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
+    write_atomically(path, png[:_PNG_HEADER] + chunk + png[_PNG_HEADER:])
 
 
 def _checksum(labels: np.ndarray) -> str:

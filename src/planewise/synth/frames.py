@@ -93,5 +93,5 @@ def _sensed(scene: Scene, view: View, sensor: str, rng: np.random.Generator) -> 
 
 
 def demo_frame() -> tuple[Frame, Segmentation]:
-    """A room with a staircase, as a Kinect would see it."""
-    return render_frame(0, 25, sensor="structured-light")
+    """A room with a desk, as a Kinect would see it."""
+    return render_frame(0, 40, sensor="structured-light")

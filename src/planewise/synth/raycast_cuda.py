@@ -17,7 +17,7 @@ _BLOCK = 8  # threads along a side
 def _draw(
     solids: Any, candidates: Any, lights: Any, ambient: float, xs: Any, ys: Any, images: Any
 ) -> None:
-    u, v = cuda.grid(2)
+    u, v = cuda.grid(2)  # type: ignore[call-arg, var-annotated]
     if u < len(xs) and v < len(ys):
         draw_pixel(solids, candidates, lights, ambient, xs, ys, images, v, u)
 

@@ -54,7 +54,7 @@ def _trace(
         # leaves no source paths in the graph.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            module.eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            module.eval().to(memory_format=torch.contiguous_format),
             tuple(inputs.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),

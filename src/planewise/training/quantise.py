@@ -46,7 +46,6 @@ def _pointwise(weight: Tensor) -> nn.Conv2d:
 
 def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
     """From the graph of a `BlockNetwork`, one that takes and gives bytes."""
-    import onnxruntime
     from onnxruntime import quantization
 
     class Examples(quantization.CalibrationDataReader):
@@ -56,11 +55,8 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
             return next(self.remaining, None)
 
     with tempfile.TemporaryDirectory() as scratch:
-        path, options = str(Path(scratch, "graph.onnx")), onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath = path
-        onnxruntime.InferenceSession(graph, options)  # folds the depth branch's constants
-        model = onnx.load(path)
+        path = str(Path(scratch, "graph.onnx"))
+        model = _optimised(graph, "BASIC", path)  # folds the depth branch's constants
         (last,) = (node for node in model.graph.node if node.op_type == "Sigmoid")
         fixed = {
             "blocks": (STEP, ZERO),
@@ -87,7 +83,18 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
             )
         finally:
             logging.root.removeHandler(silence)
-        return _without_floats(onnx.load(path))
+        # Fusing each layer's conversions now halves the time that a session takes to open.
+        return _optimised(_without_floats(onnx.load(path)), "EXTENDED", path).SerializeToString()
+
+
+def _optimised(graph: bytes, level: str, path: str) -> onnx.ModelProto:
+    import onnxruntime
+
+    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{level}")
+    options.optimized_model_filepath = path
+    onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    return onnx.load(path)
 
 
 def _without_floats(model: onnx.ModelProto) -> bytes:

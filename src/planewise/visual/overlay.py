@@ -27,15 +27,13 @@ def plane_color(plane_id: int) -> tuple[int, int, int]:
 def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
     """(H, W, 3) RGB: planes tinted and outlined, and everything else in grey."""
     picture = cv2.cvtColor(_backdrop(labels.shape, frame), cv2.COLOR_GRAY2RGB)
-    tint = _PALETTE[np.arange(-1, labels.max()) % len(_PALETTE)].take(labels, axis=0)
-    planar = labels > 0
-    cv2.copyTo(cv2.addWeighted(picture, 0.45, tint, 0.55, 0), planar.view(np.uint8), picture)
+    small = labels.astype(np.uint16)
+    hues = (np.arange(-1, labels.max()) % len(_PALETTE)).astype(np.uint8).take(small)
+    tint = cv2.applyColorMap(hues, np.resize(_PALETTE, (256, 1, 3)))
+    cv2.copyTo(cv2.addWeighted(picture, 0.45, tint, 0.55, 0), (small > 0).view(np.uint8), picture)
     side = 2 + max(labels.shape) // 1200
-    outline = cv2.morphologyEx(
-        labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)
-    )
-    picture[outline > 0] = 255
-    return picture
+    outline = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8))
+    return cv2.add(picture, (255, 255, 255, 0), picture, (outline > 0).view(np.uint8))
 
 
 def _backdrop(shape: tuple[int, ...], frame: FrameData | None) -> np.ndarray:

@@ -1,60 +1,50 @@
 """Folders and recordings. Each reader takes a path and the options, and returns a `Listing`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError
 from planewise.io.entries import ReadOptions
 from planewise.io.files import split_selector
 from planewise.io.folders import visible
-from planewise.io.layouts import (
-    arkit,
-    bags,
-    named,
-    nerfstudio,
-    numbered,
-    record3d,
-    research,
-    sens,
-    tum,
-    video,
-)
-from planewise.io.layouts.listing import Listing
+from planewise.io.layouts import named
+from planewise.io.layouts.listing import BAGS, VIDEOS, Listing
 
-Reader = Callable[[Path, ReadOptions], Listing]
-RECORDINGS: dict[str, Reader] = {
-    **dict.fromkeys(bags.BAGS, bags.open_bag),
-    **dict.fromkeys(video.VIDEOS, video.open_video),
-    ".sens": sens.open_sens,
-    ".r3d": record3d.open_record3d,
-    ".mat": research.open_nyu,
+# Readers are named by module and function, and imported when they are first needed.
+_RECORDINGS = {
+    **dict.fromkeys(BAGS, "bags.open_bag"),
+    **dict.fromkeys(VIDEOS, "video.open_video"),
+    ".sens": "sens.open_sens",
+    ".r3d": "record3d.open_record3d",
+    ".mat": "research.open_nyu",
 }
 # The first that finds frames wins, so the distinctive layouts stand first.
-_FOLDERS: list[Reader] = [
-    named.find_frame_folder,
-    bags.find_bag_folder,
-    tum.find_tum,
-    numbered.find_scannet,
-    numbered.find_replica,
-    arkit.find_stray,
-    arkit.find_arkitscenes,
-    nerfstudio.find_nerfstudio,
-    research.find_2d3ds,
-    research.find_sun_rgbd,
-    numbered.find_redwood,
-]
+_FOLDERS = (
+    "named.find_frame_folder",
+    "bags.find_bag_folder",
+    "tum.find_tum",
+    "numbered.find_scannet",
+    "numbered.find_replica",
+    "arkit.find_stray",
+    "arkit.find_arkitscenes",
+    "nerfstudio.find_nerfstudio",
+    "research.find_2d3ds",
+    "research.find_sun_rgbd",
+    "numbered.find_redwood",
+)
 _MOST_LEVELS = 6  # SUN RGB-D's frames lie this deep
 
 
 def is_sequence(path: Path) -> bool:
-    return path.is_dir() or split_selector(path)[0].suffix.lower() in RECORDINGS
+    return path.is_dir() or split_selector(path)[0].suffix.lower() in _RECORDINGS
 
 
 def list_entries(path: Path, options: ReadOptions) -> Listing | None:
     """The frames of a recording or a folder or, failing that, of the folders inside it."""
     if not path.is_dir():
-        return RECORDINGS[split_selector(path)[0].suffix.lower()](path, options)
+        return _read(_RECORDINGS[split_selector(path)[0].suffix.lower()], path, options)
     found = list(_search(path, options, _MOST_LEVELS))
     if len(found) == 1:
         return found[0][1]
@@ -74,9 +64,14 @@ def list_entries(path: Path, options: ReadOptions) -> Listing | None:
     return Listing(layouts[0], entries, [note for _, listing in found for note in listing.notes])
 
 
+def _read(reader: str, path: Path, options: ReadOptions) -> Listing:
+    module, function = reader.split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function)(path, options)
+
+
 def _search(folder: Path, options: ReadOptions, levels: int) -> Iterator[tuple[Path, Listing]]:
     for find in _FOLDERS:
-        if (listing := find(folder, options)).entries:
+        if (listing := _read(find, folder, options)).entries:
             yield folder, listing
             return
     # Photos in the folder itself are what the user means, whatever lies below them.

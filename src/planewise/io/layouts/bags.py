@@ -22,9 +22,8 @@ from planewise.io.files import naming, reading
 from planewise.io.folders import listed
 from planewise.io.layouts import ros_images
 from planewise.io.layouts.cursor import Cursor
-from planewise.io.layouts.listing import PAIRED_SECONDS, Listing, leftovers, nearest_pairs
+from planewise.io.layouts.listing import BAGS, PAIRED_SECONDS, Listing, leftovers, nearest_pairs
 
-BAGS = (".bag", ".db3", ".mcap")
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFRARED = re.compile(r"infra|(^|[/_])ir([/_\d]|$)|confidence", re.IGNORECASE)
 

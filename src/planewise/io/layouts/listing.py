@@ -13,6 +13,16 @@ from planewise.io.entries import Entry
 
 Key = TypeVar("Key")
 PAIRED_SECONDS = 0.02
+BAGS = (".bag", ".db3", ".mcap")
+# The container is named, never probed: a playlist under a video's name could open other files.
+VIDEOS = {
+    ".mp4": "mov",
+    ".mov": "mov",
+    ".m4v": "mov",
+    ".mkv": "matroska",
+    ".webm": "matroska",
+    ".avi": "avi",
+}
 
 
 @dataclass(frozen=True)

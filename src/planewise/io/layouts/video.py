@@ -14,17 +14,7 @@ from planewise.core.errors import needs_extra
 from planewise.io.entries import Entry, ReadOptions
 from planewise.io.files import reading
 from planewise.io.layouts.cursor import Cursor
-from planewise.io.layouts.listing import Listing
-
-# The container is named, never probed: a playlist under a video's name could open other files.
-VIDEOS = {
-    ".mp4": "mov",
-    ".mov": "mov",
-    ".m4v": "mov",
-    ".mkv": "matroska",
-    ".webm": "matroska",
-    ".avi": "avi",
-}
+from planewise.io.layouts.listing import VIDEOS, Listing
 
 
 @contextmanager
