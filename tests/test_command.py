@@ -80,6 +80,7 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
         ("synth --sensor sonar -o out", "stereo"),
         ("segment . --device tpu -o out", "no such device"),
         ("segment . --track --ray local -o out", "leave out --ray"),
+        ("segment . --ray nowhere -o out", "HOST:PORT"),
         ("train nothing -o out", "no such recipe"),
         ("train rgbd --data . -o out", "has no plane labels"),
         ("train rgbd --resume -o out", "no training run"),

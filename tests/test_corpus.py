@@ -77,7 +77,7 @@ def test_ray_writes_the_same_files_although_a_worker_is_killed(run, corpus, tmp_
         finally:
             driver.kill()
     assert driver.returncode == 1 and f"{FRAMES - 1} of {FRAMES}" in out, err
-    assert err.count("\n") == 1 and "31.depth.png" in err
+    assert err.count("\n") == 1 and "31.depth.png" in err, err
     assert contents(shared) == contents(tmp_path / "alone")
     assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
 

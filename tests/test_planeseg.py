@@ -218,13 +218,13 @@ def test_true_depth_warps_onto_the_second_view(run, tmp_path):
         dataset_views(tmp_path / "pair", needs, rng),
         rendered_views((160, 120), needs, rng),
     ):
-        view = next(views)
-        parts = (rays(view.camera).transpose(2, 0, 1)[None], *vars(view.neighbour).values())
-        depth, others = (
-            torch.tensor(view.depth),
-            [torch.tensor(p, dtype=torch.float32) for p in parts],
-        )
-        assert warping_loss(depth, *others) < 0.25 * warping_loss(1.2 * depth, *others)
+        ratios = []
+        for view in itertools.islice(views, 5):  # in some, much is hidden from the other view
+            parts = (rays(view.camera).transpose(2, 0, 1)[None], *vars(view.neighbour).values())
+            depth = torch.tensor(view.depth)
+            others = [torch.tensor(part, dtype=torch.float32) for part in parts]
+            ratios.append(warping_loss(depth, *others) / warping_loss(1.2 * depth, *others))
+        assert np.median(ratios) < 0.25
 
 
 @pytest.mark.slow

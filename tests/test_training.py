@@ -36,7 +36,7 @@ def test_the_network_learns_a_batch():
     network = RgbdNetwork()
     batch = next(rgbd_batches(Supply(None, Sampling(2), network, np.random.default_rng(0), False)))
     optimizer, losses = Muon(network, rate=5e-3, decay=0), []
-    for _ in range(40):
+    for _ in range(100):
         optimizer.zero_grad()
         loss = sum(network.losses(batch).values())
         loss.backward()

@@ -165,7 +165,8 @@ class Assembler:
                     f"{path}: integer disparity with no unit; pass its pixels per step as "
                     "--depth-unit, such as 1/256 or 1"
                 )
-            pixels = values * np.float32(self._unit.metres if self._unit else 1)
+            with np.errstate(invalid="ignore"):  # a file may mark holes with any kind of NaN
+                pixels = values * np.float32(self._unit.metres if self._unit else 1)
             depth = from_disparity(pixels, camera.fx, options.baseline, options.disparity_offset)
             return depth, Unit(1.0, f"disparity, with a baseline of {options.baseline:g} m")
         if path.suffix.lower() == ".pfm" and options.depth_kind is None and self._unit is None:

@@ -1,8 +1,10 @@
 """Running a network of images on a GPU: in half precision, and in batches across threads."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import lru_cache
 from threading import Lock
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -53,11 +55,41 @@ class CudaNetwork:
                 if not future.done():
                     future.set_exception(error)
 
-    def _record(self, shapes: Shapes) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Tensor]:
-        """Replayed as one graph, the network's hundreds of small steps start in no time."""
-        slots = [torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes]
-        graph = torch.cuda.CUDAGraph()
-        with _CAPTURING, torch.no_grad(), half_precision("cuda"):
-            self._network(*slots)  # the libraries set themselves up outside the recording
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                return graph, slots, self._network(*slots).float().contiguous()
+    def _record(self, shapes: Shapes) -> "Recording":
+        ones = (torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes)
+        return _record(lambda *inputs: self._network(*inputs).float().contiguous(), list(ones))
+
+
+class Replayed(torch.nn.Module):
+    """A module whose inputs always have the same shapes, run as one CUDA graph."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        super().__init__()
+        self.module, self._gpu = module, Lock()
+        self._recording: Recording | None = None
+
+    def forward(self, *inputs: Tensor) -> Any:
+        with self._gpu:
+            self._recording = self._recording or _record(self.module, [x.clone() for x in inputs])
+            graph, slots, output = self._recording
+            for slot, given in zip(slots, inputs, strict=True):
+                slot.copy_(given)
+            graph.replay()
+            if isinstance(output, dict):
+                return {name: level.clone() for name, level in output.items()}
+            return output.clone()
+
+
+class Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Tensor]
+    output: Any
+
+
+def _record(call: Callable[..., Any], inputs: list[Tensor]) -> Recording:
+    """Replayed as one graph, a network's hundreds of small steps start in no time."""
+    graph = torch.cuda.CUDAGraph()
+    with _CAPTURING, torch.no_grad(), half_precision("cuda"):
+        call(*inputs)  # the libraries set themselves up outside the recording
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            return Recording(graph, inputs, call(*inputs))

@@ -16,9 +16,11 @@ from planewise.geometry.sam_inputs import depth_input
 from planewise.geometry.terraces import soften_terraces
 from planewise.io.checkpoints import Checkpoint
 from planewise.nn.devices import for_inference, half_precision
+from planewise.nn.sam.detector import PaperDetector
 from planewise.nn.sam.efficient import box_prompts, point_prompts
 from planewise.nn.sam.planesam import PlaneSam
 from planewise.nn.zoo import load_network
+from planewise.runtime.cuda import Replayed
 from planewise.runtime.pipeline import Output
 
 _DECODED_CELLS = 8192  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
@@ -35,6 +37,10 @@ class PlaneSamPipeline:
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
         network = for_inference(load_network(checkpoint), device, threads)
         assert isinstance(network, PlaneSam)
+        if device == "cuda":
+            network.sam.image_encoder = Replayed(network.sam.image_encoder)  # type: ignore[assignment]
+            if isinstance(network.detector, PaperDetector):
+                network.detector.backbone = Replayed(network.detector.backbone)
         self.network, self._device = network, device
         self._latest: Embedded | None = None
 
