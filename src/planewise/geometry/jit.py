@@ -15,8 +15,13 @@ from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# Reordering lets loops vectorise; NaN and infinity keep their meaning.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "no_cfunc_wrapper": True,
+    "error_model": "numpy",
+    # Reordering lets loops vectorise; NaN and infinity keep their meaning.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+}
 
 
 def kernel(function: Function) -> Function:
@@ -24,9 +29,7 @@ def kernel(function: Function) -> Function:
 
     The cache lies beside the source or, if that is read-only, in the user's cache folder.
     """
-    compiled = numba.njit(
-        nogil=True, no_cfunc_wrapper=True, fastmath=_FAST_MATH, error_model="numpy"
-    )(function)
+    compiled = numba.njit(**_OPTIONS)(function)
     compiled._cache = _Deferred(function, _sources(function))
     return cast(Function, compiled)
 

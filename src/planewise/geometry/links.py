@@ -15,6 +15,7 @@ _WIDEST = 9  # cells between neighbours
 _ASIDE = 6.0  # units of noise from which a cell lies wholly behind or in front
 _TRIES = 3  # crossings between regions that lie apart
 _RIM_POINTS = 192
+_FARTHEST = 2000  # cells; its square leaves eight bits free
 MOST_EXCESS = 20.0**2  # beyond which two regions are plainly not one plane
 
 
@@ -164,11 +165,9 @@ def far_links(
                 v, u = points[small, 0, i * stride], points[small, 1, i * stride]
                 least = np.int32(2**31 - 1)
                 for j in range(sizes[large]):
-                    down, across = (
-                        np.int32(points[large, 0, j] - v),
-                        np.int32(points[large, 1, j] - u),
-                    )
-                    gap = min(np.int32(down * down + across * across), np.int32(2**22))
+                    down = np.int32(min(abs(points[large, 0, j] - v), _FARTHEST))
+                    across = np.int32(min(abs(points[large, 1, j] - u), _FARTHEST))
+                    gap = np.int32(down * down + across * across)
                     least = min(least, np.int32(gap * 256 + j))
                 gaps[i] = least
             widest = 3 * cells[small] ** 0.35 * cells[large] ** 0.15
