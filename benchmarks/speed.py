@@ -93,9 +93,11 @@ def run_python(*arguments: object, **environment: str) -> tuple[float, float]:
 def start() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         source = data_folder("sensors") / "tum_fr1_desk.color.jpg"
-        ours = partial(run_command, "segment", source, "-o", scratch, NUMBA_CACHE_DIR=scratch)
+        # Python may keep its bytecode, as it does after any ordinary install.
+        caches = {"NUMBA_CACHE_DIR": scratch, "PYTHONDONTWRITEBYTECODE": ""}
+        ours = partial(run_command, "segment", source, "-o", scratch, **caches)
         print("one frame, first run: {:.1f} s, {:.0f} MB".format(*ours()))
-        imports = partial(run_python, "-c", "import numba, onnxruntime, cv2")
+        imports = partial(run_python, "-c", "import numba, onnxruntime, cv2", **caches)
         (later, megabytes), (bare, _) = np.median([(ours(), imports()) for _ in range(9)], axis=0)
     print(f"later: {later:.2f} s, {megabytes:.0f} MB; {later / bare:.2f} times the imports alone")
 

@@ -224,3 +224,9 @@ def test_the_judges_learn_from_rendered_scenes():
     units, same = np.empty((2, UNITS), np.float32), unseen[:, -2] > 0.5
     said = np.array([log_odds(judge, row[:-2].copy(), units) > 0 for row in unseen])
     assert said[same].mean() > 0.75 and said[~same].mean() < 0.25
+
+
+def test_rendering_and_training_import_without_the_exporters_libraries():
+    script = "import sys; sys.modules.update(dict.fromkeys(['shapely', 'pycocotools', 'trimesh']));"
+    script += "import planewise.training.loop, planewise.synth.frames"
+    subprocess.run([sys.executable, "-c", script], check=True)

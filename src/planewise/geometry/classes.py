@@ -37,17 +37,25 @@ def classify(
     kinds = ["unknown" if gravity is None else "other"] * len(planes)
     if gravity is None or not len(points):
         return kinds
-    heights, ranges = -points @ gravity, np.linalg.norm(points, axis=1)
-    owned = {int(index): owners == index for index in np.unique(owners)}
-    levels = {index: float(np.median(heights[own])) for index, own in owned.items()}
+    heights, ranges = -points @ gravity, np.sqrt(np.einsum("ij,ij->i", points, points))
+    owned = {int(index): owners == index for index in np.flatnonzero(np.bincount(owners))}
+    levels = {
+        index: float(np.sort(heights[own])[np.count_nonzero(own) // 2])
+        for index, own in owned.items()
+    }
     margins, facing_up = slack * (_STEP + 0.01 * ranges), planes[:, :3] @ gravity < 0
     lower = {
-        i: np.mean(heights < levels[i] - margins) for i in owned if orientations[i] == "horizontal"
+        i: np.count_nonzero(heights < levels[i] - margins) / len(heights)
+        for i in owned
+        if orientations[i] == "horizontal"
     }
     lowest = [index for index, share in lower.items() if facing_up[index] and share < 0.01]
     floor = None
     if lowest:
-        span = max(np.linalg.norm(np.ptp(points[owned[index]], axis=0)) for index in lowest)
+        span = max(
+            np.linalg.norm(np.ptp(points.T.compress(owned[index], axis=1), axis=1))
+            for index in lowest
+        )
         level = min(levels[index] for index in lowest)
         floor = level if -level > _STANDING or span > _FLOOR_SPAN else None
 
@@ -86,6 +94,6 @@ def _is_wall(
     bearings = points[:, 0] / points[:, 2]
     columns = (bearings >= bearings[own].min()) & (bearings <= bearings[own].max())
     overtopping = behind & columns & (heights > top)
-    if np.sum(overtopping) > 0.1 * np.sum(own):
+    if np.count_nonzero(overtopping) > 0.1 * np.count_nonzero(own):
         return floor is not None and top - floor > 2.3
     return bool(top > -0.4 or np.mean(behind) < 0.02)

@@ -19,8 +19,9 @@ def estimate_gravity(
     if not len(normals):
         return None
     main, spread, weights = normals[:_MOST_PLANES], _SPREAD * slack, np.sqrt(shares)
-    first, second = np.triu_indices(len(main), 1)
-    across = np.cross(main[first], main[second])
+    first, second = np.nonzero(np.tri(len(main), k=-1).T)
+    (a, b, c), (d, e, f) = main[first].T, main[second].T
+    across = np.array([b * f - c * e, c * d - a * f, a * e - b * d]).T  # np.cross is slow to start
     lengths = np.linalg.norm(across, axis=1)
     ups = np.vstack([main, across[lengths > 0.5] / lengths[lengths > 0.5, None]])
     ups *= np.where(ups @ _USUAL_UP < 0, -1, 1)[:, None]

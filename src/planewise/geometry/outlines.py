@@ -1,6 +1,6 @@
-"""A plane's extent: its outline in the image and on the plane, and its size in metres."""
+"""A plane's outline, in the image and on the plane."""
 
-from dataclasses import dataclass
+import math
 
 import cv2
 import numpy as np
@@ -8,66 +8,12 @@ import shapely
 from shapely import MultiPolygon
 
 from planewise.core.camera import Camera
-from planewise.geometry.grid import rays_at, row_rays, slim_rays
+from planewise.geometry.extents import plane_axes, points_on_plane
 from planewise.geometry.jit import kernel
-from planewise.geometry.labelmaps import run_end
-from planewise.geometry.surfaces import FARTHEST
 
 _TOLERANCE = 1 / 640  # of the image's longer side: how far an outline may stray
 _LEAST_RING = 12  # squares of that tolerance; smaller pieces and holes are left out
-
-
-@dataclass(frozen=True, eq=False)
-class Extents:
-    """Rows are indexed by label."""
-
-    boxes: np.ndarray  # (N, 4) left, top, right and bottom; the last two are exclusive
-    areas: np.ndarray  # (N,) square metres
-    centroids: np.ndarray  # (N, 3)
-
-
-def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Extents:
-    """Adds up the patch that each pixel covers on its plane."""
-    boxes, sums = _tally(labels.astype(np.int32, copy=False), fits, slim_rays(camera))
-    areas = sums[:, 0] * np.linalg.norm(fits, axis=1) / (camera.fx * camera.fy)
-    return Extents(boxes, areas, sums[:, 1:] / np.maximum(sums[:, :1], 1e-30))
-
-
-@kernel
-def _tally(
-    labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
-    (height, width), line = labels.shape, np.empty(labels.shape[1], np.float32)
-    boxes, sums = np.zeros((len(fits), 4), np.int64), np.zeros((len(fits), 4))
-    boxes[:, 0], boxes[:, 1] = width, height
-    for v in range(height):
-        end, (xs, ys) = 0, row_rays(rays, v, line)
-        while end < width:
-            label, start = labels[v, end], end
-            end = run_end(labels, v, start)
-            if label == 0:
-                continue
-            box, a, b, c = boxes[label], fits[label, 0], fits[label, 1], fits[label, 2]
-            box[0], box[1], box[2], box[3] = (
-                min(box[0], start),
-                min(box[1], v),
-                max(box[2], end),
-                v + 1,
-            )
-            total = sx = sy = sz = 0.0
-            for u in range(np.uint64(start), np.uint64(end)):
-                x, y = xs[u], ys[u]
-                z = 1 / max(a * x + b * y + c, 1 / FARTHEST)
-                patch = z * z * z  # a pixel covers z³ / (offset·fx·fy)
-                total, sx, sy, sz = (
-                    total + patch,
-                    sx + patch * z * x,
-                    sy + patch * z * y,
-                    sz + patch * z,
-                )
-            for k, value in enumerate((total, sx, sy, sz)):
-                sums[label, k] += value
-    return boxes, sums
+_AXES = np.eye(3)
 
 
 def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolygon:
@@ -92,25 +38,22 @@ def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolyg
                 pieces.setdefault(index, []).insert(0, points)
             else:
                 pieces.setdefault(parent, []).append(points)
-    return _valid(
-        MultiPolygon([shapely.Polygon(shell, holes) for shell, *holes in pieces.values()])
-    )
+    rings_of = ([shapely.linearrings(ring) for ring in piece] for piece in pieces.values())
+    return _valid(shapely.multipolygons([shapely.polygons(s, h or None) for s, *h in rings_of]))
 
 
+@kernel
 def _unstepped(ring: np.ndarray) -> np.ndarray:
     """A slanted edge runs through the middles of its pixel steps, not through their corners."""
-    ring = ring.astype(np.float32)
-    ahead = np.concatenate([ring[1:], ring[:1]]) - ring
-    halves = ahead * (abs(ahead).max(axis=2, keepdims=True) <= 1) / 2
-    behind = np.concatenate([halves[-1:], halves[:-1]])
-    return ring + np.where(halves.any(axis=2, keepdims=True), halves, -behind)
-
-
-def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) -> np.ndarray:
-    """(N, 2) pixels to the (N, 3) points at which their rays meet the plane."""
-    rays, (normal, offset) = rays_at(pixels, camera), np.split(equation, [3])
-    points = rays / np.maximum(-(rays @ normal) / offset, 1 / FARTHEST)[:, None]
-    return points - (points @ normal + offset)[:, None] * normal  # for rays past the horizon
+    points = np.empty(ring.shape, np.float32)
+    for i in range(len(ring)):
+        x, y = ring[i, 0, 0], ring[i, 0, 1]
+        points[i, 0, 0], points[i, 0, 1] = x, y
+        for other in (i - 1, (i + 1) % len(ring)):
+            across, down = ring[other, 0, 0] - x, ring[other, 0, 1] - y
+            if max(abs(across), abs(down)) == 1:
+                points[i, 0, 0], points[i, 0, 1] = x + across / 2, y + down / 2
+    return points
 
 
 def lay_out(
@@ -120,23 +63,16 @@ def lay_out(
     corners. The pose's origin is the centroid, z the normal, and x the rectangle's long side."""
     normal = equation[:3]
     points = points_on_plane(shapely.get_coordinates(outline), equation, camera) - centroid
-    axes = plane_axes(normal, np.eye(3)[np.argmin(abs(normal))])
+    axes = plane_axes(normal, _AXES[abs(normal).argmin()])
     _, (first, second), degrees = cv2.minAreaRect((points @ axes).astype(np.float32))
-    angle = np.radians(degrees + 90 * (second > first))
-    long_side = axes @ (np.cos(angle), np.sin(angle))
+    angle = math.radians(degrees + 90 * (second > first))
+    long_side = axes @ np.array([math.cos(angle), math.sin(angle)])
     axes = plane_axes(normal, long_side if long_side[0] >= 0 else -long_side)
     flat, pose = points @ axes, np.eye(4)
-    pose[:3] = np.column_stack([axes, normal, centroid])
-    (left, bottom), (right, top) = flat.min(axis=0), flat.max(axis=0)
+    pose[:3, :2], pose[:3, 2], pose[:3, 3] = axes, normal, centroid
+    (left, right), (bottom, top) = ((each.min(), each.max()) for each in flat.T)
     corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]]) @ axes.T
-    return pose, _valid(shapely.transform(outline, lambda _: flat)), corners + centroid
-
-
-def plane_axes(normal: np.ndarray, towards: np.ndarray) -> np.ndarray:
-    """(3, 2) right-handed x and y on a plane, with x as near to `towards` as it can be."""
-    x = towards - (towards @ normal) * normal
-    (a, b, c), (d, e, f) = normal.tolist(), (x / np.sqrt(x @ x)).tolist()
-    return np.array([[d, b * f - c * e], [e, c * d - a * f], [f, a * e - b * d]])
+    return pose, _valid(shapely.set_coordinates(outline, flat)), corners + centroid
 
 
 def _valid(shape: MultiPolygon) -> MultiPolygon:

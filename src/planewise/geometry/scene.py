@@ -8,9 +8,9 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.core.segmentation import PlaneData, equations_of
 from planewise.geometry.classes import classify, orientations_of
+from planewise.geometry.extents import Extents, measure_extents
 from planewise.geometry.gravity import estimate_gravity
 from planewise.geometry.grid import rays_of
-from planewise.geometry.outlines import Extents, measure_extents
 from planewise.geometry.surfaces import FARTHEST, to_fits
 
 _SAMPLES = 64 * 48
@@ -44,10 +44,14 @@ class Scene:
         lattice = np.s_[step // 2 :: step, step // 2 :: step]
         labels, index = self.labels[lattice], np.zeros(len(self.by_id), int)
         index[self.ids] = np.arange(len(self.ids))
-        rays = np.dstack([*(ray[lattice] for ray in rays_of(self.camera)), np.ones(labels.shape)])
-        inverse = np.sum(rays * to_fits(self.by_id)[labels], axis=2)
+        x, y, labels = (
+            image.ravel() for image in (*(r[lattice] for r in rays_of(self.camera)), labels)
+        )
+        a, b, c = to_fits(self.by_id).T.take(labels, axis=1)
+        inverse = a * x + b * y + c
         seen = inverse > 1 / FARTHEST
-        return rays[seen] / inverse[seen, None], index[labels[seen]]
+        z = 1 / inverse[seen]
+        return np.array([x[seen] * z, y[seen] * z, z]).T, index[labels[seen]]
 
     @cached_property
     def gravity(self) -> np.ndarray | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.geometry.jit import kernel
+from planewise.geometry.labelmaps import relabel
 from planewise.geometry.registration import SmallView, estimate_motion, small_view
 from planewise.geometry.scene import Scene
 
@@ -62,7 +63,8 @@ class Tracker:
         names = np.zeros(len(scene.by_id), np.int32)
         names[scene.ids] = ids
         planes = [replace(plane, id=int(names[plane.id])) for plane in result.planes]
-        return replace(result, labels=names.take(result.labels), planes=planes, scene=None)
+        labels = relabel(result.labels.astype(np.int32, order="C"), names)
+        return replace(result, labels=labels, planes=planes, scene=None)
 
     def _locate(self, view: SmallView, pose: np.ndarray | None) -> _Place:
         """The place that the view shows, moved into the view's frame; or a new one."""
@@ -115,7 +117,8 @@ def _spread(scene: Scene) -> np.ndarray:
     sizes, points = np.bincount(owners, minlength=count), points[np.argsort(owners, kind="stable")]
     picks = (sizes.cumsum() - sizes)[:, None] + np.arange(_POINTS) * sizes[:, None] // _POINTS
     spread = np.vstack([points, np.zeros(3)])[picks]
-    spread[sizes == 0] = scene.extents.centroids[scene.ids[sizes == 0], None]
+    if not sizes.all():
+        spread[sizes == 0] = scene.extents.centroids[scene.ids[sizes == 0], None]
     return spread
 
 

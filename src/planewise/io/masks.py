@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pycocotools import mask as tools
 
 from planewise.core.errors import PlanewiseError
 from planewise.io.files import check_version, read_json, reading, write_json
@@ -15,6 +14,8 @@ _MAX_MASK_PIXELS = 2**30  # of all the masks of one frame
 
 def decode_mask(segmentation: Any, shape: tuple[int, int], path: Path) -> np.ndarray:
     """(H, W) bool from polygons or run-lengths, which came from the file `path`."""
+    from pycocotools import mask as tools  # here, so that training runs without it
+
     with reading(path, "COCO file with segmentations", TypeError, KeyError, OverflowError):
         if isinstance(segmentation, list):
             polygons = [np.array(polygon, float) for polygon in segmentation if len(polygon) >= 6]
@@ -37,6 +38,8 @@ def decode_mask(segmentation: Any, shape: tuple[int, int], path: Path) -> np.nda
 
 def encode_mask(mask: np.ndarray) -> dict[str, Any]:
     """A COCO annotation's `segmentation`, `area` and `bbox`."""
+    from pycocotools import mask as tools
+
     runs = tools.encode(np.asfortranarray(mask, np.uint8))
     return {
         "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},

@@ -8,7 +8,6 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.core.segmentation import PlaneData
-from planewise.geometry.outlines import lay_out, trace_outline
 from planewise.geometry.scene import Scene
 
 if TYPE_CHECKING:
@@ -34,6 +33,8 @@ class Plane(PlaneData):
     @cached_property
     def outline(self) -> "MultiPolygon":
         """Simplified, with its holes, in pixels."""
+        from planewise.geometry.outlines import trace_outline  # here, and so is Shapely
+
         return trace_outline(self._scene.labels, self.id, self._scene.extents.boxes[self.id])
 
     @property
@@ -88,6 +89,8 @@ class Plane(PlaneData):
 
     @cached_property
     def _laid_out(self) -> tuple[np.ndarray, "MultiPolygon", np.ndarray]:
+        from planewise.geometry.outlines import lay_out
+
         return lay_out(self.outline, self._scene.by_id[self.id], self.centroid, self._scene.camera)
 
     @property

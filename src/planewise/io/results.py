@@ -12,8 +12,8 @@ import numpy as np
 from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.segmentation import PlaneData, SegmentationData
 from planewise.geometry.classes import KINDS, ORIENTATIONS
+from planewise.geometry.extents import plane_axes, points_on_plane
 from planewise.geometry.labelmaps import sampled
-from planewise.geometry.outlines import plane_axes, points_on_plane
 from planewise.geometry.scene import Scene
 from planewise.geometry.surfaces import planar_depth
 from planewise.io import result_files

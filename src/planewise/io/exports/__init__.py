@@ -15,6 +15,7 @@ from planewise.io.exports import models3d
 from planewise.io.exports.meshes import texture_atlas, triangulate
 from planewise.io.files import check_not_input, write_atomically
 from planewise.io.images import encode_image
+from planewise.io.masks import encode_mask
 
 if TYPE_CHECKING:
     from planewise.io.results import Segmentation
@@ -79,8 +80,6 @@ def _contents(result: "Segmentation", name: str, formats: Collection[str]) -> di
 
 
 def _coco(result: "Segmentation", name: str) -> dict[str, Any]:
-    from planewise.io.masks import encode_mask
-
     height, width = result.labels.shape
     source = result.source.files[0].name if result.source.files else name
     return {

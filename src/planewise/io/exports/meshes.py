@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import shapely
 
 from planewise.core.camera import Camera
 from planewise.io.planes import Plane
@@ -31,6 +30,8 @@ class PlaneMesh:
 
 
 def triangulate(planes: Sequence[Plane]) -> list[PlaneMesh]:
+    import shapely
+
     meshes = []
     for plane in (plane for plane in planes if plane.polygon.area > 0):
         triangles = shapely.orient_polygons(shapely.constrained_delaunay_triangles(plane.polygon))
