@@ -18,7 +18,8 @@ def soften_terraces(depth: np.ndarray) -> np.ndarray:
     stride = int((depth.size / _SAMPLE) ** 0.5) | 1
     sample = depth[::stride, ::stride]
     sample = sample[sample > 0]
-    gaps = np.diff(np.unique(sample))
+    gaps = np.diff(np.sort(sample))
+    gaps = gaps[gaps > 0]
     step = float(np.sort(gaps)[len(gaps) // 2]) if len(gaps) >= 8 else 0.0
     coarse = 0 < step < _MOST_STEP and step > _LEAST_STEP * sample.mean()
     if not coarse or np.mean(abs(gaps - step) < 0.04 * step) < 0.7:

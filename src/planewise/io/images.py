@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageColor
+from PIL import ExifTags, Image, ImageColor, JpegImagePlugin, PngImagePlugin
 
 from planewise.core.arrays import pillow_color
 from planewise.core.camera import MAX_PIXELS, Camera, check_size
@@ -19,7 +19,9 @@ from planewise.core.frame import FrameData
 from planewise.io.files import reading
 from planewise.io.quiet import quiet_decoders
 
-_FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "PPM", "TIFF"]
+# Pillow imports all its plug-ins at the first name whose own is not loaded.
+_FORMATS = [PngImagePlugin.PngImageFile.format, JpegImagePlugin.JpegImageFile.format]
+_FORMATS += ["WEBP", "BMP", "PPM", "TIFF"]
 _FILM_DIAGONAL = 43.27  # millimetres
 
 

@@ -142,7 +142,7 @@ def _write_signed(path: Path, values: np.ndarray) -> None:
 
 
 def _checksum(labels: np.ndarray) -> str:
-    return f"{zlib.crc32(labels.astype('<u2').tobytes()):08x}"
+    return f"{zlib.crc32(np.ascontiguousarray(labels, '<u2').data):08x}"
 
 
 def _plane(fields: dict[str, Any]) -> PlaneData:

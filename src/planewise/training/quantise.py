@@ -1,4 +1,4 @@
-"""The `rgbd` graph in 8 bits from end to end, which ONNX Runtime runs nearly twice as fast."""
+"""The `rgbd` graph in 8 bits from end to end, which ONNX Runtime runs 1.5 times as fast."""
 
 import logging
 import tempfile

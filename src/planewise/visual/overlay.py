@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from planewise.core.frame import FrameData
+from planewise.geometry.labelmaps import relabel
 
 # Golden-ratio steps keep the hues of the first, and so the largest, planes far apart.
 _PALETTE = np.array(
@@ -28,7 +29,8 @@ def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
     """(H, W, 3) RGB: planes tinted and outlined, and everything else in grey."""
     picture = cv2.cvtColor(_backdrop(labels.shape, frame), cv2.COLOR_GRAY2RGB)
     small = labels.astype(np.uint16)
-    hues = (np.arange(-1, labels.max()) % len(_PALETTE)).astype(np.uint8).take(small)
+    hues = np.arange(-1, int(small.max()), dtype=np.int32) % len(_PALETTE)
+    hues = relabel(labels.astype(np.int32, order="C"), hues).astype(np.uint8)
     tint = cv2.applyColorMap(hues, np.resize(_PALETTE, (256, 1, 3)))
     cv2.copyTo(cv2.addWeighted(picture, 0.45, tint, 0.55, 0), (small > 0).view(np.uint8), picture)
     side = 2 + max(labels.shape) // 1200
