@@ -9,7 +9,7 @@ from real_frames import data_folder, raw_frames
 import planewise as pw
 from planewise.datasets import open_dataset
 from planewise.evaluation import evaluate
-from planewise.geometry.grid import rays_of
+from planewise.geometry.rays import rays_of
 from planewise.metrics.partition import overlap_table, partition_scores
 from planewise.synth.frames import render_frame
 

@@ -7,7 +7,7 @@ from sklearn.metrics import rand_score
 from speed import median_milliseconds, run_command
 
 import planewise as pw
-from planewise.io.writing import write_labelled
+from planewise.datasets.native import write_labelled
 from planewise.metrics.partition import overlap_table, partition_scores
 from planewise.synth.frames import render_frame
 

@@ -15,7 +15,7 @@ from speed import find_planes_call, median_milliseconds, run_command
 
 import planewise as pw
 from planewise.app import actions
-from planewise.io.writing import write_labelled
+from planewise.datasets.native import write_labelled
 from planewise.runtime.models import SHIPPED
 from planewise.synth.frames import render_frame
 
@@ -30,7 +30,7 @@ def library(folder: Path, out: Path, segmenters: dict[str, pw.Segmenter]) -> Cal
     result = segmenters["rgbd"](frame)
 
     def fresh() -> pw.Segmentation:  # without what earlier calls have worked out
-        return replace(result, scene=None)
+        return replace(result)
 
     def relit() -> pw.Frame:  # or PlaneSAM would reuse its embedding
         frame.color[:] ^= 1

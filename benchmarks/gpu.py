@@ -10,9 +10,9 @@ from model_speed import BOXES, paper_size
 from speed import median_milliseconds
 
 import planewise as pw
+from planewise.core.parallel import cores
 from planewise.metrics.partition import overlap_table, partition_scores
 from planewise.runtime.models import SHIPPED
-from planewise.runtime.parallel import cores
 from planewise.synth.frames import render_frame
 from planewise.synth.render import render
 from planewise.synth.scenes import make_scene

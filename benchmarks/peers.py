@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 
 import planewise as pw
-from planewise.geometry.grid import rays_of
+from planewise.geometry.rays import rays_of
 
 Call = Callable[[], np.ndarray]
 

@@ -15,8 +15,8 @@ from planewise.evaluation import Evaluation
 from planewise.evaluation.paper_protocol import true_boxes
 from planewise.evaluation.predictions import Prediction
 from planewise.evaluation.scoring import score_frame
-from planewise.geometry.mask_planes import resolve_overlaps
-from planewise.geometry.sam_inputs import jittered
+from planewise.extraction.masks import resolve_overlaps
+from planewise.geometry.boxes import jittered
 
 # Whether it is pretrained, and its settings.
 VARIANTS = {

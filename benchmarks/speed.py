@@ -17,7 +17,7 @@ from peers import opencv
 from real_frames import data_folder, raw_frames
 
 import planewise as pw
-from planewise.io.writing import write_frame
+from planewise.io.frame_folder import write_frame
 
 _YARDSTICK = {"block_size": 20, "min_size": 1000, "threshold": 0.01, "sensor_error_a": 0.0015}
 

@@ -12,7 +12,7 @@ from scenes import corner, rays
 from test_formats import mutations
 
 import planewise as pw
-from planewise.geometry.grid import rays_of
+from planewise.geometry.rays import rays_of
 
 CAMERA = pw.Camera(width=160, height=120, fx=131.5, fy=129.25, cx=81.0, cy=58.5)
 K, FLAT = CAMERA.matrix, CAMERA.matrix.ravel().tolist()

@@ -105,7 +105,7 @@ def test_ground_truth_survives(run, tmp_path):
 
 def test_a_read_only_install_keeps_compiled_code_in_the_users_cache(tmp_path):
     """And an edit to a kernel reaches the kernels in other files that call it."""
-    header = "from planewise.geometry.jit import kernel\n"
+    header = "from planewise.jit import kernel\n"
     (tmp_path / "__pycache__").touch()  # a file in its place bars even root from writing there
     (tmp_path / "outer.py").write_text(
         f"{header}from inner import value\ncall = kernel(lambda: value())"
@@ -130,4 +130,4 @@ def test_one_frame_loads_only_what_it_needs(folder, tmp_path):
     subprocess.run(line, check=True)  # compiling needs more
     loaded = set(subprocess.check_output(line, text=True).split())
     assert "onnxruntime" in loaded
-    assert not loaded & {"torch", "trimesh", "ray", "scipy.linalg", "planewise.geometry.tracking"}
+    assert not loaded & {"torch", "trimesh", "ray", "scipy.linalg", "planewise.mapping.tracker"}

@@ -10,7 +10,7 @@ from scenes import rays
 
 import planewise as pw
 from planewise.datasets import open_dataset
-from planewise.training.views import Needs, dataset_views
+from planewise.training.data.views import Needs, dataset_views
 
 CAMERA, NYU = layouts.CAMERA, layouts.NYU
 # The camera of the scene, and what the layout holds.

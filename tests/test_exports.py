@@ -15,7 +15,7 @@ from test_planes import room
 from tools import required
 
 import planewise as pw
-from planewise.io.exports import EXPORTS
+from planewise.results.export import EXPORTS
 
 VALIDATOR = Path(sys.prefix) / "node_modules/gltf-validator"
 VALIDATE = """

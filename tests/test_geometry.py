@@ -5,14 +5,14 @@ import pytest
 from scenes import CAMERA, CORNER, corner, degrees_between, depth_of, plane, rays
 from scipy import ndimage
 
-from planewise.geometry.curvature import bending
+from planewise.extraction.depth import find_planes
+from planewise.extraction.steps.curvature import bending
+from planewise.extraction.steps.growth import grow
+from planewise.extraction.steps.seeds import find_seeds
+from planewise.extraction.thresholds import TUNING
 from planewise.geometry.fitting import equations, misfit, region_moments, robust_fits, solve_all
 from planewise.geometry.grid import make_grid
-from planewise.geometry.growth import grow
-from planewise.geometry.planes import find_planes
 from planewise.geometry.runs import KIND, components, find_runs, neighbours, paint
-from planewise.geometry.seeds import find_seeds
-from planewise.geometry.tuning import TUNING
 
 SMALL = CAMERA.resize(320, 240)
 WHOLE, ONES = np.ones(SMALL.shape, np.int32), np.ones(SMALL.shape, np.float32)
@@ -118,10 +118,10 @@ def test_growth_fills_just_the_cells_that_it_can_reach(seed):
 def test_planes_are_parted_even_where_the_network_sees_no_edge():
     depth, truth = corner(SMALL)
     labels, planes = find_planes(depth, SMALL, grid_of(depth), ONES, 0 * ONES)
-    assert sorted(found.offset for found in planes) == pytest.approx([1.3, 2.1, 2.4], abs=0.01)
+    assert sorted(planes.offsets) == pytest.approx([1.3, 2.1, 2.4], abs=0.01)
     for label, (normal, _) in enumerate(CORNER, start=1):
-        (found,) = (found for found in planes if degrees_between(found.normal, normal) < 1)
-        assert np.mean(labels[truth == label] == found.id) > 0.98
+        (index,) = np.flatnonzero(planes.normals @ normal > np.cos(np.radians(1)))
+        assert np.mean(labels[truth == label] == index + 1) > 0.98
 
 
 def test_a_plane_is_whole_even_where_the_network_sees_false_edges():
@@ -147,7 +147,7 @@ def test_any_maps_give_a_consistent_result(seed):
     grid = make_grid(depth, camera)
     shape = grid.inverse.shape
     labels, planes = find_planes(depth, camera, grid, blocks(shape) ** 0.05, blocks(shape) ** 2)
-    areas = [found.pixels for found in planes]
+    areas = planes.pixels.tolist()
     assert np.bincount(labels.ravel())[1:].tolist() == areas == sorted(areas, reverse=True)
-    for found in planes:
-        assert np.isfinite([*found.normal, found.rms]).all() and found.offset > 0
+    assert np.isfinite(planes.normals).all() and np.isfinite(planes.rms).all()
+    assert (planes.offsets > 0).all()

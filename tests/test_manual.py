@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 import planewise as pw
-from planewise.io.writing import write_labelled
+from planewise.datasets.native import write_labelled
 from planewise.synth.frames import demo_frame
 
 ROOT = Path(__file__).parent.parent

@@ -6,14 +6,14 @@ import torch
 
 from planewise.geometry.features import network_inputs
 from planewise.geometry.grid import make_grid
-from planewise.io import checkpoints
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.rgbd import RgbdNetwork
 from planewise.nn.zoo import load_network
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.synth.frames import render_frame
 from planewise.training.export import to_checkpoint
+from planewise.weights import checkpoint as checkpoints
+from planewise.weights.checkpoint import Checkpoint
 
 
 @pytest.mark.parametrize(

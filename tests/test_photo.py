@@ -13,14 +13,14 @@ from scenes import CAMERA, degrees_between, rays
 from scipy.spatial.transform import Rotation
 
 import planewise as pw
-from planewise.geometry.guided import follow_edges
-from planewise.geometry.squaring import find_lines, squared_up
-from planewise.io.hub import fetch_backbone
+from planewise.extraction.steps.manhattan import find_lines, squared_up
+from planewise.extraction.steps.upsampling import follow_edges
 from planewise.nn.dinov2 import TAPPED
 from planewise.nn.layers import normalised
 from planewise.nn.zoo import load_network
 from planewise.runtime.models import open_checkpoint
 from planewise.synth.frames import render_frame
+from planewise.weights.hub import fetch_backbone
 
 FRAME, TRUTH = render_frame(0, 40, (320, 240), "perfect")
 

@@ -8,13 +8,13 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.faster_rcnn import FasterRCNN
 
 import planewise as pw
-from planewise.geometry.sam_inputs import box_of, jittered
-from planewise.io.checkpoints import Checkpoint
+from planewise.geometry.boxes import box_of, jittered
 from planewise.io.masks import read_masks, write_masks
 from planewise.nn.sam.detector import PaperDetector
 from planewise.nn.sam.efficient import EfficientSam, mask_losses
 from planewise.nn.zoo import build_network, load_network
 from planewise.synth.frames import render_frame
+from planewise.weights.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,8 @@ from scenes import CAMERA, CORNER, corner, rays
 
 import planewise as pw
 from planewise.datasets import open_dataset
+from planewise.datasets.native import write_labelled
 from planewise.evaluation import evaluate
-from planewise.io.writing import write_labelled
 from planewise.nn import PlaneSeg, edge_labels, edge_loss
 from planewise.nn.hosts import meanshift, solo
 from planewise.nn.hosts.rcnn import warping_loss
@@ -21,10 +21,10 @@ from planewise.nn.hosts.recnet_losses import plane_normal_loss
 from planewise.nn.zoo import build_network, load_network
 from planewise.runtime.models import open_checkpoint
 from planewise.synth.frames import render_frame
+from planewise.training.data.sampling import BatchSource, Sampling
+from planewise.training.data.views import Needs, dataset_views, rendered_views
 from planewise.training.loop import train
 from planewise.training.recipes import RECIPES
-from planewise.training.sampling import Sampling, Supply
-from planewise.training.views import Needs, dataset_views, rendered_views
 
 VECTORS = np.load(Path(__file__).parent / "data/metric_vectors.npz", allow_pickle=False)
 RESNET = (256, 512, 1024, 2048)
@@ -113,7 +113,7 @@ def test_the_manuals_example_trains_the_plug_in():
 def tiny(model):
     torch.manual_seed(0)
     network = build_network(model, {"size": [96, 64]})
-    supply = Supply(None, Sampling(2), network, np.random.default_rng(3), pre_encode=False)
+    supply = BatchSource(None, Sampling(2), network, np.random.default_rng(3), pre_encode=False)
     return network, next(RECIPES[model].batches(supply))
 
 

@@ -6,7 +6,7 @@ from scenes import CAMERA, ball, rays
 
 import planewise as pw
 from planewise.datasets import open_dataset
-from planewise.io.writing import write_labelled
+from planewise.datasets.native import write_labelled
 from planewise.synth.frames import render_frame
 from planewise.synth.raycast import BEVEL
 from planewise.synth.render import render

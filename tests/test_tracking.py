@@ -15,7 +15,7 @@ from test_formats import contents
 from tracking import judge
 
 import planewise as pw
-from planewise.io.writing import write_frame
+from planewise.io.frame_folder import write_frame
 from planewise.synth.frames import render_walk
 
 

@@ -12,18 +12,18 @@ from safetensors.torch import load_file
 from scenes import CAMERA, corner
 
 import planewise as pw
+from planewise.extraction.steps.classifiers import UNITS, log_odds, shipped_judges
 from planewise.geometry.features import network_inputs
 from planewise.geometry.grid import make_grid
-from planewise.geometry.judges import UNITS, log_odds, shipped_judges
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.rgbd import RgbdNetwork
 from planewise.runtime.models import open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.training import judges, loop
+from planewise.training.data.replay import Replay
+from planewise.training.data.rgbd import rgbd_batches, varied
+from planewise.training.data.sampling import BatchSource, Sampling
 from planewise.training.optimizer import Muon
-from planewise.training.replay import Replay
-from planewise.training.rgbd_samples import rgbd_batches, varied
-from planewise.training.sampling import Sampling, Supply
+from planewise.weights.checkpoint import Checkpoint
 
 
 def steps_of(run_folder):
@@ -34,7 +34,9 @@ def steps_of(run_folder):
 def test_the_network_learns_a_batch():
     torch.manual_seed(0)
     network = RgbdNetwork()
-    batch = next(rgbd_batches(Supply(None, Sampling(2), network, np.random.default_rng(0), False)))
+    batch = next(
+        rgbd_batches(BatchSource(None, Sampling(2), network, np.random.default_rng(0), False))
+    )
     optimizer, losses = Muon(network, rate=5e-3, decay=0), []
     for _ in range(100):
         optimizer.zero_grad()

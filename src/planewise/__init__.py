@@ -8,14 +8,14 @@ __version__ = "0.3.0"
 # Each name is imported on first use, so that a program loads only what it needs.
 _HOMES = {
     "Camera": "core.camera",
-    "Frame": "io.frames",
-    "Plane": "io.planes",
+    "Frame": "core.frame",
+    "Plane": "results.plane",
     "PlanewiseError": "core.errors",
     "Recording": "io.recordings",
-    "Segmentation": "io.results",
+    "Segmentation": "results.segmentation",
     "Segmenter": "runtime.segmenter",
-    "Tracker": "geometry.tracking",
-    "load": "io.results",
+    "Tracker": "mapping.tracker",
+    "load": "results.segmentation",
     "read_frames": "io.recordings",
     "segment": "runtime.segmenter",
 }
@@ -24,13 +24,13 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from planewise.core.camera import Camera as Camera
     from planewise.core.errors import PlanewiseError as PlanewiseError
-    from planewise.geometry.tracking import Tracker as Tracker
-    from planewise.io.frames import Frame as Frame
-    from planewise.io.planes import Plane as Plane
+    from planewise.core.frame import Frame as Frame
     from planewise.io.recordings import Recording as Recording
     from planewise.io.recordings import read_frames as read_frames
-    from planewise.io.results import Segmentation as Segmentation
-    from planewise.io.results import load as load
+    from planewise.mapping.tracker import Tracker as Tracker
+    from planewise.results.plane import Plane as Plane
+    from planewise.results.segmentation import Segmentation as Segmentation
+    from planewise.results.segmentation import load as load
     from planewise.runtime.segmenter import Segmenter as Segmenter
     from planewise.runtime.segmenter import segment as segment
 else:

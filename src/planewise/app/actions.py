@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.exports import EXPORTS
-from planewise.io.frames import Frame
+from planewise.core.frame import Frame
 from planewise.io.recordings import read_frames
-from planewise.io.results import Segmentation
+from planewise.results.export import EXPORTS
+from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import Segmenter
 from planewise.synth.frames import demo_frame
 

@@ -16,10 +16,10 @@ import gradio as gr
 from planewise.app import actions
 from planewise.core.errors import PlanewiseError
 from planewise.io.cameras import PRESETS
-from planewise.io.depth_files import READERS
+from planewise.io.depth import READERS
 from planewise.io.folders import PHOTOS
-from planewise.io.results import HEADERS
 from planewise.io.units import NAMED_UNITS
+from planewise.results.table import HEADERS, as_rows
 from planewise.runtime.segmenter import Segmenter
 
 
@@ -110,7 +110,7 @@ def _page(root: Path) -> gr.Blocks:
                     work: done,
                     picture: done.result.overlay(),
                     model: str(done.model3d),
-                    table: [list(row) for row in done.result.rows()],
+                    table: [list(row) for row in as_rows(done.result.planes)],
                     download: gr.update(value=str(done.archive), interactive=True),
                     message: actions.summary(name, done.result),
                 }

@@ -10,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from planewise.core.errors import one_line
-from planewise.io.results import HEADERS, Segmentation
+from planewise.results.segmentation import Segmentation
+from planewise.results.table import HEADERS, as_rows
 from planewise.visual.overlay import plane_color
 
 Item = TypeVar("Item")
@@ -56,7 +57,7 @@ def print_table(
 def print_planes(result: Segmentation) -> None:
     rows: list[tuple[str | Text, ...]] = [
         (Text(name, style="bold rgb({},{},{})".format(*plane_color(int(name)))), *cells[:5])
-        for name, *cells in result.rows()
+        for name, *cells in as_rows(result.planes)
     ]
     if rows:
         print_table(HEADERS[:6], rows)

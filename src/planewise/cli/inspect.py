@@ -6,8 +6,7 @@ import numpy as np
 
 from planewise.cli import options
 from planewise.cli.console import say
-from planewise.core.frame import median_depth
-from planewise.io.frames import Frame
+from planewise.core.frame import Frame, median_depth
 from planewise.io.recordings import read_frames
 
 

@@ -10,7 +10,7 @@ import typer
 from planewise.cli import options
 from planewise.cli.console import say
 from planewise.core.errors import PlanewiseError
-from planewise.io.files import remove_partial_files
+from planewise.core.files import remove_partial_files
 
 
 class Method(StrEnum):
@@ -42,7 +42,7 @@ def label(
     ray: options.Ray = None,
 ) -> None:
     """Turn unlabelled RGB-D frames into a model-labelled training set."""
-    from planewise.corpus.labelling import LabelJob
+    from planewise.batch.label import LabelJob
     from planewise.datasets import open_dataset
 
     if output.is_file() or output.resolve() == source.resolve():

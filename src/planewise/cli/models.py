@@ -7,10 +7,10 @@ import typer
 
 from planewise.cli.console import print_table, say
 from planewise.core.errors import PlanewiseError, check_choice, needs_extra
-from planewise.io.checkpoints import PRECISIONS
-from planewise.io.files import write_atomically
-from planewise.io.hub import FOLDER_VARIABLE, fetch_backbone
+from planewise.core.files import write_atomically
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
+from planewise.weights.checkpoint import PRECISIONS
+from planewise.weights.hub import FOLDER_VARIABLE, fetch_backbone
 
 
 def models(

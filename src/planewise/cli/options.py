@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
+from planewise.batch.jobs import Job, Outcome
 from planewise.cli.console import progress, report
 from planewise.core.errors import PlanewiseError
-from planewise.corpus.jobs import Job, Outcome
+from planewise.core.parallel import default_workers
 from planewise.io.cameras import PRESETS
 from planewise.io.recordings import Recording, read_frames
 from planewise.runtime.models import SHIPPED, open_checkpoint
-from planewise.runtime.parallel import default_workers
 
 
 def _reading(text: str, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -58,7 +58,7 @@ def outcomes(
     if ray is None or not items:
         running = job.run(items, workers or default_workers())
     else:
-        from planewise.corpus.cluster import run_on_ray
+        from planewise.batch.ray import run_on_ray
 
         running = run_on_ray(job, items, ray, workers)
     for outcome in progress(running, action, len(items)):

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from planewise.cli import options
 from planewise.cli.console import say
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.files import check_not_input, write_atomically
+from planewise.core.files import check_not_input, write_atomically
 from planewise.io.images import encode_image, open_image, read_texture
 from planewise.io.recordings import read_frames
 from planewise.runtime.segmenter import Segmenter, default_model

@@ -7,16 +7,16 @@ from typing import Annotated
 
 import typer
 
+from planewise.batch.jobs import Row
+from planewise.batch.segment import SegmentJob
 from planewise.cli import options
 from planewise.cli.console import print_planes, print_table, say, status
 from planewise.core.errors import PlanewiseError, check_choice
-from planewise.corpus.jobs import Row
-from planewise.corpus.segmenting import SegmentJob
-from planewise.io.exports import EXPORTS
-from planewise.io.files import remove_partial_files
+from planewise.core.files import remove_partial_files
 from planewise.io.recordings import Recording
-from planewise.io.result_files import is_finished
-from planewise.io.results import Segmentation
+from planewise.results.export import EXPORTS
+from planewise.results.files import is_finished
+from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import default_model
 
 _HOPELESS = 10  # bad frames at the start, after which the cause is taken to be common to all
@@ -174,7 +174,7 @@ def demo(
     ] = Path("planewise-demo"),
 ) -> None:
     """Render a room as a Kinect would see it, and find its planes."""
-    from planewise.io.writing import write_labelled
+    from planewise.datasets.native import write_labelled
     from planewise.synth.frames import demo_frame
 
     frames = output / "frames"

@@ -9,7 +9,7 @@ import typer
 from planewise.cli import options
 from planewise.cli.console import progress, say
 from planewise.core.errors import PlanewiseError
-from planewise.io.writing import write_labelled
+from planewise.datasets.native import write_labelled
 from planewise.synth.frames import render_frame
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from planewise.core.arrays import as_array, as_camera, as_color
 from planewise.core.camera import Camera, check_size, same_aspect
 from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.files import AnyPath
 
 SATURATED = 65535  # what 16-bit sensors write where they have no reading
 MAX_MEDIAN_DEPTH = 100.0  # metres
@@ -27,8 +28,12 @@ class Source:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FrameData:
-    """The checked arrays of a `planewise.Frame`."""
+class Frame:
+    """One view: `color` (H, W, 3) RGB uint8, `depth` (h, w) in float metres, and its `camera`.
+
+    Colour or depth may be left out. NaN, infinity, 0 and 65535 in the depth mean missing. Images
+    may also be PyTorch's, Pillow's or Open3D's. `color_order="bgr"` takes OpenCV's.
+    """
 
     color: np.ndarray | None = field(default=None, repr=False)  # (H, W, 3) RGB uint8
     depth: np.ndarray | None = field(default=None, repr=False)  # (h, w) float32 metres; 0 missing
@@ -57,6 +62,34 @@ class FrameData:
         for name, shape in (("pose", (4, 4)), ("gravity", (3,))):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _checked_numbers(name, getattr(self, name), shape))
+
+    @staticmethod
+    def read(
+        color: AnyPath | None = None,
+        *,
+        depth: AnyPath | None = None,
+        camera: Camera | AnyPath | None = None,
+        depth_unit: str | float | None = None,
+        depth_kind: str | None = None,
+        baseline: float | None = None,
+        disparity_offset: float = 0.0,
+    ) -> "Frame":
+        """Read a frame. `camera` is a `Camera`, a file or a preset's name.
+
+        `depth_unit` is "mm", "m", a preset or metres per step, and overrides what the files say.
+        `depth_kind` is "z", "ray" for ray length, or "disparity" with its `baseline` in metres.
+        """
+        from planewise.io.assemble import read_frame  # here, since the readers build on this class
+
+        return read_frame(
+            color,
+            depth,
+            camera=camera,
+            depth_unit=depth_unit,
+            depth_kind=depth_kind,
+            baseline=baseline,
+            disparity_offset=disparity_offset,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:

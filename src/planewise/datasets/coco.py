@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import read_json, reading
+from planewise.core.frame import Frame
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
 from planewise.datasets.parts import make_frame, read_depth
-from planewise.geometry.grid import rays_of
-from planewise.io.files import read_json, reading
+from planewise.geometry.rays import rays_of
 from planewise.io.folders import visible
-from planewise.io.frames import Frame
 from planewise.io.images import read_color
 from planewise.io.masks import decode_mask
 from planewise.io.texts import parse_numbers, read_lines

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.frame import Frame
 from planewise.geometry.labelmaps import MAX_LABELS, compact
-from planewise.io.entries import ReadOptions
-from planewise.io.frames import Frame
+from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
 
 

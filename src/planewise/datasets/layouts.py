@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import AnyPath
 from planewise.datasets import coco, native, nyu, planenet, planercnn, planesam
 from planewise.datasets.dataset import Dataset, Options, Readers, unlabelled
-from planewise.io.entries import Assembler, ReadOptions
-from planewise.io.files import AnyPath
+from planewise.io.assemble import Assembler
 from planewise.io.layouts import is_sequence, list_entries
+from planewise.io.options import ReadOptions
 from planewise.io.recordings import recording_of
 
 # The first that finds frames wins.

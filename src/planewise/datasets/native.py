@@ -1,10 +1,15 @@
 """planewise's own frame folder."""
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import write_atomically, write_json
+from planewise.core.frame import Frame
 from planewise.datasets.dataset import (
     LabelledFrame,
     Options,
@@ -13,12 +18,13 @@ from planewise.datasets.dataset import (
     choose_split,
     make_truth,
 )
-from planewise.io.entries import Assembler
-from planewise.io.frames import Frame
-from planewise.io.images import read_labels
+from planewise.io.assemble import Assembler
+from planewise.io.frame_folder import write_frame
+from planewise.io.images import encode_image, read_labels
 from planewise.io.layouts.named import Members, entry_of, frame_members
 from planewise.io.masks import read_masks
-from planewise.io.planelists import read_plane_list
+from planewise.results.files import read_plane_list
+from planewise.results.segmentation import Segmentation
 
 
 def find_frame_folder(folder: Path, options: Options) -> Readers:
@@ -35,7 +41,7 @@ def find_frame_folder(folder: Path, options: Options) -> Readers:
 
 
 def _read(name: str, files: Members, assemble: Assembler, labelled: bool) -> LabelledFrame:
-    frame = Frame.of_entry(entry_of(name, files), assemble)
+    frame = assemble(entry_of(name, files))
     masks = read_masks(files["masks"], frame.shape) if "masks" in files else None
     return LabelledFrame(frame, _read_truth(name, files, frame) if labelled else None, masks)
 
@@ -54,3 +60,21 @@ def _read_truth(name: str, files: Members, frame: Frame) -> Truth:
         ignored=make_truth(ignore, frame, read_labels(ignore)).labels > 0 if ignore else None,
         model_labelled=planes is not None and planes.model not in (None, "ground truth"),
     )
+
+
+def write_labelled(
+    folder: Path,
+    name: str,
+    labels: Segmentation,
+    ignored: np.ndarray | None = None,
+    earlier: Container[str] | None = None,
+) -> None:
+    """Add a frame with its labels. They carry no result's checksum, so nothing replaces them."""
+    assert labels.frame is not None
+    write_frame(folder, name, labels.frame, earlier)
+    made = {} if labels.model == "ground truth" else {"labels": "model-labelled"}
+    write_json(folder / f"{name}.planes.json", made | labels.to_json())
+    if ignored is not None:
+        write_atomically(folder / f"{name}.ignore.png", encode_image(ignored, "PNG"))
+    pixels = labels.labels.astype(np.uint16)
+    write_atomically(folder / f"{name}.planes.png", encode_image(pixels, "PNG"))

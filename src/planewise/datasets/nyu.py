@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.files import reading
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, make_truth, unlabelled
 from planewise.datasets.parts import from_fits, make_frame, read_arrays
-from planewise.geometry.labelmaps import sampled
+from planewise.geometry.resample import resize_nearest
 from planewise.io.cameras import preset
-from planewise.io.files import reading
 from planewise.io.folders import visible
 from planewise.io.images import read_color
 from planewise.io.layouts.listing import keyed
@@ -75,6 +75,6 @@ def _read_planes(path: Path, picture: Path, original: Recording | None) -> Label
         whole = original[0].depth
         assert whole is not None
         crop = whole[_TOP : _TOP + _HEIGHT, _LEFT : _LEFT + _WIDTH]
-        depth = sampled(crop, (height, width))
+        depth = resize_nearest(crop, (height, width))
     frame = make_frame((picture,), color, depth, _CAMERA.crop(*_CROP).resize(width, height))
     return LabelledFrame(frame, make_truth(path, frame, labels, planes))

@@ -10,12 +10,11 @@ import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
-from planewise.core.frame import ASSUMED_CAMERA, SATURATED, Source
+from planewise.core.files import naming, reading
+from planewise.core.frame import ASSUMED_CAMERA, SATURATED, Frame, Source
 from planewise.geometry.surfaces import to_equations
 from planewise.io.cameras import choose_calibration, read_calibrations
-from planewise.io.depth_files import read_stored_depth
-from planewise.io.files import naming, reading
-from planewise.io.frames import Frame
+from planewise.io.depth import read_stored_depth
 
 MAX_ARRAY_BYTES = 256 * 2**20
 

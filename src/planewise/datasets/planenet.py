@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.files import naming, reading
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
 from planewise.datasets.parts import from_nearest_points, make_frame, read_arrays
 from planewise.datasets.tfrecords import read_record, record_offsets
-from planewise.io.files import naming, reading
 from planewise.io.folders import visible
 from planewise.io.texts import read_lines
 

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.frame import Frame
 from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
 from planewise.datasets.parts import from_nearest_points, make_frame, read_depth
-from planewise.geometry.grid import rays_of
+from planewise.geometry.rays import rays_of
 from planewise.io.folders import visible
-from planewise.io.frames import Frame
 from planewise.io.images import read_color
 from planewise.io.texts import map_array, read_lines, read_pose, read_settings
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.files import reading
 from planewise.datasets.parts import MAX_ARRAY_BYTES
-from planewise.io.files import reading
 
 _HEADER = struct.Struct("<Q4s")  # the length and its checksum; the record's follows the record
 _CHECKSUM = 4

@@ -8,9 +8,9 @@ import numpy as np
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import LabelledFrame
 from planewise.evaluation.predictions import Prediction
-from planewise.geometry.labelmaps import sampled
-from planewise.geometry.mask_planes import resolve_overlaps
-from planewise.geometry.sam_inputs import box_of
+from planewise.extraction.masks import resolve_overlaps
+from planewise.geometry.boxes import box_of
+from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.runtime.segmenter import LoadedModel
 
@@ -44,7 +44,7 @@ def predict_as_the_paper(model: LoadedModel, labelled: LabelledFrame) -> Predict
             f"{frame.source.files[0]}: the planesam protocol needs colour, depth and labels"
         )
     size, planes = frame.shape[::-1], truth.planes
-    depth = sampled(frame.depth, frame.shape)
+    depth = resize_nearest(frame.depth, frame.shape)
     planes = to_equations(fit_labels(truth.labels, depth, camera)) if planes is None else planes
     sam: Any = model.pipeline
     embedded = sam.embed(frame.color, planar_depth(truth.labels, planes, camera, depth), camera)

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.core.segmentation import SegmentationData
+from planewise.core.frame import Frame
 from planewise.datasets.dataset import make_truth
 from planewise.datasets.parts import read_depth
-from planewise.io.frames import Frame
 from planewise.io.images import read_labels
-from planewise.io.planelists import read_plane_list
+from planewise.results.files import read_plane_list
+from planewise.results.segmentation import Segmentation
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +23,7 @@ class Prediction:
     masks: np.ndarray | None = None  # (M, H, W) bool that may overlap, for VOI, RI and SC
 
     @classmethod
-    def of(cls, result: SegmentationData) -> "Prediction":
+    def of(cls, result: Segmentation) -> "Prediction":
         planes = result.equations
         scores = np.zeros(len(planes))
         scores[[plane.id for plane in result.planes]] = [plane.score for plane in result.planes]

@@ -13,10 +13,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import write_atomically
 from planewise.datasets import LabelledFrame
 from planewise.evaluation import tables
 from planewise.evaluation.predictions import Prediction
-from planewise.io.files import write_atomically
 from planewise.io.images import encode_image
 from planewise.visual.overlay import draw_overlay
 

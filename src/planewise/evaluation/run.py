@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.files import AnyPath
 from planewise.datasets import Dataset, LabelledFrame
 from planewise.evaluation.paper_protocol import predict_as_the_paper
 from planewise.evaluation.predictions import Prediction, check_complete, read_prediction
 from planewise.evaluation.scoring import PROTOCOLS, score_frame
 from planewise.evaluation.summary import Evaluation
-from planewise.io.files import AnyPath
 from planewise.runtime.segmenter import Segmenter, default_model
 
 Observer = Callable[[str, LabelledFrame, Prediction, float], None]  # the last is the frame's VOI

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from planewise.core.frame import ASSUMED_CAMERA
+from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.datasets.dataset import LabelledFrame, Truth
 from planewise.evaluation.predictions import Prediction
-from planewise.geometry.labelmaps import sampled
+from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
-from planewise.io.frames import Frame
 from planewise.metrics.boundary import TRIMAP_WIDTHS, trimap_accuracy
 from planewise.metrics.depth import LEAST_DEPTH, depth_scores
 from planewise.metrics.detection import SIZE_IMAGE, Matches, size_scores
@@ -64,7 +63,7 @@ class FrameScores:
 def score_frame(labelled: LabelledFrame, prediction: Prediction, protocol: str) -> FrameScores:
     scores, frame, sensor = FrameScores(), labelled.frame, labelled.frame.depth
     if sensor is not None:
-        sensor = sampled(sensor, frame.shape)
+        sensor = resize_nearest(sensor, frame.shape)
     if sensor is None:
         scores.lacking[DEPTH] = "the dataset has no depth"
     elif prediction.depth is None:

@@ -5,7 +5,7 @@ In it the network's first and last layers are plain matrix products.
 
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 
 BLOCK = 4  # cells along a side, so that a block's line of bytes moves as one uint32
 

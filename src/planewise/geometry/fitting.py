@@ -6,8 +6,8 @@ regions merge and give the error of any plane without a second look at the pixel
 
 import numpy as np
 
-from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import run_end
+from planewise.jit import kernel
 
 Fit = tuple[float, float, float]
 

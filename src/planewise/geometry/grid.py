@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.jit import kernel
+from planewise.geometry.rays import rays_of
+from planewise.jit import kernel
 
 GRID_CELLS = 320 * 240
 # Pixels of one cell that differ by more than this ratio are not averaged.
@@ -51,48 +52,6 @@ def _cells_of(camera: Camera, shape: tuple[int, int], step: int) -> tuple[Camera
     return cells, np.array(rays_of(cells), order="C")
 
 
-def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
-    """(N, 3) undistorted rays (x, y, 1) through (N, 2) pixels."""
-    rays = np.ones((len(pixels), 3))
-    if camera.distortion is None:
-        rays[:, :2] = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
-    else:
-        lens = camera.matrix, np.array(camera.distortion)
-        rays[:, :2] = cv2.undistortPoints(pixels[:, None].astype(float), *lens).reshape(-1, 2)
-    return rays
-
-
-@lru_cache(maxsize=8)
-def slim_rays(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """As `rays_of`, but without distortion one row of x and one column of y stand for them all."""
-    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
-    if camera.distortion is None:
-        return (u[None] - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
-    rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)
-    x, y = rays.T[:2].reshape(2, *camera.shape).astype(np.float32, order="C")
-    return x, y
-
-
-def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
-    x, y = slim_rays(camera)
-    return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
-
-
-@kernel
-def row_rays(
-    rays: tuple[np.ndarray, np.ndarray], row: int, line: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(W,) x and y along a row, from `slim_rays`. `line` (W,) float32 is room to work in."""
-    x, y = rays
-    if y.shape[1] == len(line):
-        return x[min(row, len(x) - 1)], y[row]
-    level = y[row, 0]
-    for u in range(len(line)):
-        line[u] = level
-    return x[0], line
-
-
 @kernel
 def _bin_inverse(depth: np.ndarray, step: int, rows: int, columns: int) -> np.ndarray:
     (height, width), zero = depth.shape, np.float32(0)
@@ -129,3 +88,35 @@ def _bin_inverse(depth: np.ndarray, step: int, rows: int, columns: int) -> np.nd
         for column in range(columns):
             inverse[row, column] = total[column] / max(count[column], np.float32(1))
     return inverse
+
+
+_LEAST_STEP = 0.01  # of the typical depth; finer steps vanish in a sensor's noise
+
+
+_MOST_STEP = 0.06  # metres; coarser ones are real
+
+
+_SAMPLE = 2000  # pixels
+
+
+def soften_terraces(depth: np.ndarray) -> np.ndarray:
+    """(H, W) metres with the steps smoothed and dithered. Any other depth is returned as it is.
+
+    Smoothing alone leaves gentle waves, which look like a curved surface. Grain hides them.
+    """
+    stride = int((depth.size / _SAMPLE) ** 0.5) | 1
+    sample = depth[::stride, ::stride]
+    sample = sample[sample > 0]
+    gaps = np.diff(np.sort(sample))
+    gaps = gaps[gaps > 0]
+    step = float(np.sort(gaps)[len(gaps) // 2]) if len(gaps) >= 8 else 0.0
+    coarse = 0 < step < _MOST_STEP and step > _LEAST_STEP * sample.mean()
+    if not coarse or np.mean(abs(gaps - step) < 0.04 * step) < 0.7:
+        return depth
+    smooth = np.clip(cv2.bilateralFilter(depth, 5, 2 * step, 2), depth - step / 2, depth + step / 2)
+    return np.maximum(smooth + step / 4 * _grain(depth.shape), 0) * (depth > 0)
+
+
+@lru_cache(maxsize=1)
+def _grain(shape: tuple[int, ...]) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(shape, np.float32)

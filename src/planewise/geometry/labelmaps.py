@@ -1,9 +1,8 @@
 """Small operations on (h, w) int32 label maps."""
 
-import cv2
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 
 MAX_LABELS = 4096  # bounds the table of overlaps between two maps
 
@@ -52,13 +51,6 @@ def region_means(labels: np.ndarray, count: int, values: np.ndarray) -> np.ndarr
     return totals / sizes
 
 
-def sampled(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Labels or depth at another height and width. Neither may be blended across an edge."""
-    if image.shape == shape:
-        return image
-    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-
 def keep_largest(
     labels: np.ndarray, rows: np.ndarray, sizes: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -68,6 +60,12 @@ def keep_largest(
     names[order] = np.arange(1, len(order) + 1)
     changed = not np.array_equal(names[order], order) or len(order) + 1 < len(sizes)
     return relabel(labels, names) if changed else labels, rows[[0, *order]]
+
+
+def pixels_by_label(labels: np.ndarray) -> dict[int, int]:
+    """The number of pixels of each label other than 0 that occurs."""
+    counts = np.bincount(labels.ravel())
+    return {label: int(counts[label]) for label in np.flatnonzero(counts).tolist() if label}
 
 
 def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

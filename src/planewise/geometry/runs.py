@@ -6,7 +6,7 @@ A table of runs is (R, 4) int32, in reading order.
 
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 
 ROW, START, END, KIND = range(4)
 

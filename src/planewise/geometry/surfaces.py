@@ -15,9 +15,9 @@ from planewise.geometry.fitting import (
     robust_fits,
     solve_all,
 )
-from planewise.geometry.grid import rays_of, row_rays, slim_rays
-from planewise.geometry.jit import kernel
 from planewise.geometry.labelmaps import region_means, run_end
+from planewise.geometry.rays import rays_of, row_rays, slim_rays
+from planewise.jit import kernel
 
 FARTHEST = 100.0  # metres at which a plane that a ray misses or grazes is drawn
 _ROUNDS = 3

@@ -2,27 +2,32 @@
 
 import io
 import math
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Real
 from os import PathLike
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageColor, JpegImagePlugin, PngImagePlugin
 
 from planewise.core.arrays import pillow_color
 from planewise.core.camera import MAX_PIXELS, Camera, check_size
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.core.frame import FrameData
-from planewise.io.files import reading
-from planewise.io.quiet import quiet_decoders
+from planewise.core.files import reading
+from planewise.core.frame import Frame
 
 # Pillow imports all its plug-ins at the first name whose own is not loaded.
 _FORMATS = [PngImagePlugin.PngImageFile.format, JpegImagePlugin.JpegImageFile.format]
 _FORMATS += ["WEBP", "BMP", "PPM", "TIFF"]
 _FILM_DIAGONAL = 43.27  # millimetres
+_changing = Lock()
+_restore = ExitStack()
+_inside = 0  # threads that are decoding
 
 
 @contextmanager
@@ -94,7 +99,7 @@ def read_texture(given: Any) -> np.ndarray:
         given = read_photo(Path(given), with_depth=False)[0]
     if np.shape(given) == (3,):
         given = np.clip(given, 0, 255).astype(np.uint8)[None, None]
-    return np.asarray(FrameData(color=given).color)
+    return np.asarray(Frame(color=given).color)
 
 
 def decode_color(content: bytes, path: Path) -> np.ndarray:
@@ -117,3 +122,27 @@ def encode_image(pixels: np.ndarray, kind: str, **options: Any) -> bytes:
     stream = io.BytesIO()
     Image.fromarray(pixels).save(stream, kind, **{"compress_level": 2, "quality": 90, **options})
     return stream.getvalue()
+
+
+@contextmanager
+def quiet_decoders() -> Iterator[None]:
+    """Keep the decoders' own warnings, of large images and odd metadata, off the console.
+
+    The settings are the whole process's, so the first thread in changes them and the last one out
+    puts them back.
+    """
+    global _inside
+    with _changing:
+        if _inside == 0:
+            _restore.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", module="PIL")
+            log = cv2.utils.logging
+            _restore.callback(log.setLogLevel, log.setLogLevel(log.LOG_LEVEL_SILENT))
+        _inside += 1
+    try:
+        yield
+    finally:
+        with _changing:
+            _inside -= 1
+            if _inside == 0:
+                _restore.close()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.files import check_version, read_json, reading, write_json
+from planewise.core.files import check_version, read_json, reading, write_json
 
 FORMAT_VERSION = 1
 _MAX_MASK_PIXELS = 2**30  # of all the masks of one frame

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any, overload
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.entries import Assembler, Entry, ReadOptions
-from planewise.io.files import AnyPath, split_selector
-from planewise.io.frames import Frame
+from planewise.core.files import AnyPath, split_selector
+from planewise.core.frame import Frame
+from planewise.io.assemble import Assembler
+from planewise.io.entries import Entry
 from planewise.io.layouts import is_sequence, list_entries
 from planewise.io.layouts.listing import Listing
 from planewise.io.layouts.named import single_frame
+from planewise.io.options import ReadOptions
 
 
 class Recording(Sequence[Frame]):
@@ -34,7 +36,7 @@ class Recording(Sequence[Frame]):
     def __getitem__(self, index: int | slice) -> "Frame | Recording":
         if isinstance(index, slice):
             return Recording(self.layout, self.entries[index], self.assemble)
-        return Frame.of_entry(self.entries[index], self.assemble)
+        return self.assemble(self.entries[index])
 
     def __iter__(self) -> Iterator[Frame]:
         return (self[index] for index in range(len(self)))

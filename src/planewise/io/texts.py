@@ -8,7 +8,7 @@ from tokenize import TokenError
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.files import MAX_JSON_BYTES, reading
+from planewise.core.files import MAX_JSON_BYTES, reading
 
 
 def read_lines(path: Path, most_bytes: int = MAX_JSON_BYTES) -> list[str]:

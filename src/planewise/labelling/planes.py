@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from planewise.core.frame import FrameData
-from planewise.geometry.labelmaps import sampled
+from planewise.core.frame import Frame
+from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import planar_depth
-from planewise.io.results import Segmentation
 from planewise.metrics.partition import overlap_table
+from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import Segmenter
 
 _OFF_PLANE = (0.02, 0.02)  # metres, plus a share of the depth
 
 
-def label_planes(segmenter: Segmenter, frame: FrameData) -> tuple[Segmentation, np.ndarray]:
+def label_planes(segmenter: Segmenter, frame: Frame) -> tuple[Segmentation, np.ndarray]:
     """The planes of the frame, and (H, W) pixels to ignore.
 
     A pixel is in doubt if the mirrored frame gives another answer there, if it lies far from its
@@ -27,7 +27,7 @@ def label_planes(segmenter: Segmenter, frame: FrameData) -> tuple[Segmentation, 
     agreed = (table.argmax(axis=1)[labels] == second) & (table.argmax(axis=0)[second] == labels)
     doubtful = ((labels > 0) != (second > 0)) | ((labels > 0) & ~agreed)
     if frame.depth is not None:
-        depth = sampled(frame.depth, labels.shape)
+        depth = resize_nearest(frame.depth, labels.shape)
         planes = result.equations
         along_ray = abs(planar_depth(labels, planes, result.camera, depth) - depth)
         # By similar triangles, the distance from the plane is this share of its offset.
@@ -38,7 +38,7 @@ def label_planes(segmenter: Segmenter, frame: FrameData) -> tuple[Segmentation, 
     return result, doubtful
 
 
-def _mirrored(frame: FrameData) -> FrameData:
+def _mirrored(frame: Frame) -> Frame:
     color, depth = (None if part is None else part[:, ::-1] for part in (frame.color, frame.depth))
     camera = None if frame.camera is None else frame.camera.mirror()
     return replace(frame, color=color, depth=depth, camera=camera, pose=None, gravity=None)

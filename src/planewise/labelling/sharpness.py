@@ -2,10 +2,10 @@
 
 import cv2
 
-from planewise.core.frame import FrameData
+from planewise.core.frame import Frame
 
 
-def sharpness(frame: FrameData) -> float:
+def sharpness(frame: Frame) -> float:
     """The variance of the Laplacian of the grey image; 0 without colour."""
     if frame.color is None:
         return 0.0

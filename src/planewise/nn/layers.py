@@ -5,7 +5,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from planewise.io.hub import fetch_backbone
+from planewise.weights.hub import fetch_backbone
 
 
 def conv_norm_relu(

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.network import Network
+from planewise.weights.checkpoint import Checkpoint
 
 # Imported on demand: torchvision and timm take seconds.
 _NETWORKS = {

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.devices import for_inference, half_precision
 from planewise.nn.zoo import load_network
+from planewise.weights.checkpoint import Checkpoint
 
 # Every batch has this size, full or not, so that a frame's result does not depend on its company.
 BATCH = 8
@@ -55,7 +55,7 @@ class CudaNetwork:
                 if not future.done():
                     future.set_exception(error)
 
-    def _record(self, shapes: Shapes) -> "Recording":
+    def _record(self, shapes: Shapes) -> "CapturedGraph":
         ones = (torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes)
         return _record(lambda *inputs: self._network(*inputs).float().contiguous(), list(ones))
 
@@ -66,7 +66,7 @@ class Replayed(torch.nn.Module):
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()
         self.module, self._gpu = module, Lock()
-        self._recording: Recording | None = None
+        self._recording: CapturedGraph | None = None
 
     def forward(self, *inputs: Tensor) -> Any:
         with self._gpu:
@@ -80,16 +80,16 @@ class Replayed(torch.nn.Module):
             return output.clone()
 
 
-class Recording(NamedTuple):
+class CapturedGraph(NamedTuple):
     graph: torch.cuda.CUDAGraph
     inputs: list[Tensor]
     output: Any
 
 
-def _record(call: Callable[..., Any], inputs: list[Tensor]) -> Recording:
+def _record(call: Callable[..., Any], inputs: list[Tensor]) -> CapturedGraph:
     """Replayed as one graph, a network's hundreds of small steps start in no time."""
     graph = torch.cuda.CUDAGraph()
     with _CAPTURING, torch.no_grad(), half_precision("cuda"):
         call(*inputs)  # the libraries set themselves up outside the recording
         with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            return Recording(graph, inputs, call(*inputs))
+            return CapturedGraph(graph, inputs, call(*inputs))

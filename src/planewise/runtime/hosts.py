@@ -8,17 +8,17 @@ import torch
 from torch.nn import functional
 
 from planewise.core.camera import Camera
-from planewise.core.frame import FrameData
-from planewise.geometry.estimated import finish_estimate
-from planewise.geometry.grid import rays_of
-from planewise.geometry.guided import shrunk
+from planewise.core.frame import Frame
+from planewise.extraction.photo import finish_estimate
 from planewise.geometry.photo_grid import shaped
+from planewise.geometry.rays import rays_of
+from planewise.geometry.resample import resize_color
 from planewise.geometry.surfaces import fit_labels
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.devices import for_inference
 from planewise.nn.hosts.host import MULTIPLE, Host
 from planewise.nn.zoo import load_network
 from planewise.runtime.pipeline import Output
+from planewise.weights.checkpoint import Checkpoint
 
 _GRID_CELLS = 256 * 192
 _MOST_STRETCH = 3.0
@@ -32,12 +32,12 @@ class HostPipeline:
         self.network, self._device = network, device
 
     @torch.inference_mode()
-    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+    def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None
         aspect, areas = camera.width / camera.height, (math.prod(self.network.size), _GRID_CELLS)
         size, grid = (shaped(aspect, area, MULTIPLE, _MOST_STRETCH) for area in areas)
         rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
-        color = shrunk(frame.color, size).transpose(2, 0, 1)
+        color = resize_color(frame.color, size).transpose(2, 0, 1)
         found = self.network.predict(
             *(torch.tensor(image, device=self._device)[None].float() for image in (color, rays))
         )

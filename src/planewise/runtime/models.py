@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.checkpoints import Checkpoint
-from planewise.io.files import AnyPath
+from planewise.core.files import AnyPath
+from planewise.weights.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from planewise.runtime.parallel import cores
+from planewise.core.parallel import cores
 
 _MOST_THREADS = 4  # the networks are too small to keep more busy
 

@@ -6,16 +6,15 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from planewise.core.camera import Camera
-from planewise.core.frame import FrameData
-from planewise.geometry.estimated import finish_estimate
-from planewise.geometry.grid import rays_of
-from planewise.geometry.guided import shrunk
+from planewise.core.frame import Frame
+from planewise.extraction.photo import finish_estimate, photo_planes
 from planewise.geometry.photo_grid import DEPTH, PATCH, token_grid
-from planewise.geometry.photo_planes import photo_planes
-from planewise.io.checkpoints import Checkpoint
-from planewise.io.hub import fetch_backbone
+from planewise.geometry.rays import rays_of
+from planewise.geometry.resample import resize_color
 from planewise.runtime.onnx import OnnxNetwork
 from planewise.runtime.pipeline import Output
+from planewise.weights.checkpoint import Checkpoint
+from planewise.weights.hub import fetch_backbone
 
 
 class PhotoPipeline:
@@ -31,10 +30,10 @@ class PhotoPipeline:
     def maps(self, color: np.ndarray, camera: Camera) -> np.ndarray:
         """The channels that `photo_grid` lists."""
         size = tuple(PATCH * side for side in token_grid(camera.width, camera.height))
-        pixels = shrunk(color, size).transpose(2, 0, 1).astype(np.float32, order="C")
+        pixels = resize_color(color, size).transpose(2, 0, 1).astype(np.float32, order="C")
         return self._network(color=pixels, rays=np.array(rays_of(camera.resize(*size)), order="C"))
 
-    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+    def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None
         maps = self.maps(frame.color, camera)
         return Output(

@@ -5,16 +5,16 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.frame import FrameData
-from planewise.core.segmentation import PlaneData
+from planewise.core.frame import Frame
+from planewise.extraction.steps.statistics import PlaneTable
 
 
 class Output(NamedTuple):
     labels: np.ndarray  # (H, W) int32
-    planes: list[PlaneData]
+    planes: PlaneTable
     depth: np.ndarray | None = None  # (H, W) metres, from a model that predicts them
 
 
 class Pipeline(Protocol):
-    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+    def __call__(self, frame: Frame, camera: Camera) -> Output:
         """The frame has every part that the model reads."""

@@ -8,13 +8,11 @@ from torch import Tensor
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
-from planewise.core.frame import FrameData
-from planewise.geometry.grid import make_grid
-from planewise.geometry.guided import shrunk
-from planewise.geometry.mask_planes import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
-from planewise.geometry.sam_inputs import depth_input
-from planewise.geometry.terraces import soften_terraces
-from planewise.io.checkpoints import Checkpoint
+from planewise.core.frame import Frame
+from planewise.extraction.masks import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
+from planewise.geometry.features import depth_input
+from planewise.geometry.grid import make_grid, soften_terraces
+from planewise.geometry.resample import resize_color
 from planewise.nn.devices import for_inference, half_precision
 from planewise.nn.sam.detector import PaperDetector
 from planewise.nn.sam.efficient import box_prompts, point_prompts
@@ -22,6 +20,7 @@ from planewise.nn.sam.planesam import PlaneSam
 from planewise.nn.zoo import load_network
 from planewise.runtime.cuda import Replayed
 from planewise.runtime.pipeline import Output
+from planewise.weights.checkpoint import Checkpoint
 
 _DECODED_CELLS = 8192  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
 
@@ -46,7 +45,7 @@ class PlaneSamPipeline:
 
     def __call__(
         self,
-        frame: FrameData,
+        frame: Frame,
         camera: Camera,
         boxes: np.ndarray | None = None,
         points: np.ndarray | None = None,
@@ -66,7 +65,10 @@ class PlaneSamPipeline:
     def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:
         """The latest embedding serves again while the pixels stay the same."""
         size, kind, latest = self.network.size, self.network.settings["depth"], self._latest
-        inputs = shrunk(color, size).transpose(2, 0, 1), depth_input(depth, camera, size, kind)
+        inputs = (
+            resize_color(color, size).transpose(2, 0, 1),
+            depth_input(depth, camera, size, kind),
+        )
         if latest is None or not all(map(np.array_equal, inputs, latest.inputs)):
             pixels, relief = (torch.tensor(image, device=self._device)[None] for image in inputs)
             with half_precision(self._device):

@@ -5,16 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.frame import FrameData
+from planewise.core.frame import Frame
+from planewise.core.parallel import cores
+from planewise.extraction.depth import find_planes
 from planewise.geometry.blocks import BLOCK, probabilities, to_blocks
 from planewise.geometry.features import color_on_grid, network_inputs, standardised
-from planewise.geometry.grid import Grid, make_grid
-from planewise.geometry.planes import find_planes
-from planewise.geometry.terraces import soften_terraces
-from planewise.io.checkpoints import Checkpoint
+from planewise.geometry.grid import Grid, make_grid, soften_terraces
 from planewise.runtime.onnx import OnnxNetwork
-from planewise.runtime.parallel import cores
 from planewise.runtime.pipeline import Output
+from planewise.weights.checkpoint import Checkpoint
 
 
 class RgbdPipeline:
@@ -30,7 +29,7 @@ class RgbdPipeline:
         self._threads = min(threads or cores(), 2)
         self._in_floats = device == "cpu" and not self._in_blocks
 
-    def __call__(self, frame: FrameData, camera: Camera) -> Output:
+    def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.depth is not None
         depth = soften_terraces(frame.depth)
         grid = make_grid(depth, camera)

@@ -11,11 +11,13 @@ from numpy.typing import ArrayLike
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError, check_choice, needs_extra
-from planewise.core.frame import ASSUMED_CAMERA, FrameData
-from planewise.io.files import AnyPath
-from planewise.io.results import Segmentation
+from planewise.core.files import AnyPath
+from planewise.core.frame import ASSUMED_CAMERA, Frame
+from planewise.core.parallel import default_workers, in_order
+from planewise.extraction.steps.statistics import PlaneTable
+from planewise.results.plane import Plane
+from planewise.results.segmentation import Segmentation
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
-from planewise.runtime.parallel import default_workers, in_order
 from planewise.runtime.pipeline import Pipeline
 from planewise.runtime.prompts import checked_prompts
 
@@ -48,11 +50,11 @@ class Segmenter:
         self.model = self.loaded().title
 
     def __call__(
-        self, frame: FrameData, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+        self, frame: Frame, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
     ) -> Segmentation:
         """All the planes or, with PlaneSAM, the one in each box (x1, y1, x2, y2) and under each
         point (x, y)."""
-        if not isinstance(frame, FrameData):
+        if not isinstance(frame, Frame):
             raise TypeError(f"expected a planewise.Frame, not {type(frame).__name__}")
         prompts: dict[str, Any] = {}
         if boxes is not None or points is not None:
@@ -69,12 +71,12 @@ class Segmenter:
         if camera is None:
             camera = Camera.from_field_of_view(*frame.shape[::-1])
             source = replace(source, camera=ASSUMED_CAMERA)
-        labels, planes, depth = model.pipeline(frame, camera, **prompts)
+        labels, table, depth = model.pipeline(frame, camera, **prompts)
         if depth is not None:
             source = replace(source, depth_unit=0.001, depth_unit_origin="predicted")
         return Segmentation(
             labels=labels,
-            planes=planes,  # type: ignore[arg-type]
+            planes=_planes_of(table),
             camera=camera,
             model=model.title,
             scale="measured" if depth is None else "estimated",
@@ -83,9 +85,7 @@ class Segmenter:
             frame=frame,
         )
 
-    def map(
-        self, frames: Iterable[FrameData], workers: int | None = None
-    ) -> Iterator[Segmentation]:
+    def map(self, frames: Iterable[Frame], workers: int | None = None) -> Iterator[Segmentation]:
         """The results in order, from several frames at a time. A GPU takes them in batches."""
         return in_order(self, frames, workers or default_workers())
 
@@ -93,6 +93,12 @@ class Segmenter:
         """The model that was named or, failing that, `default`."""
         with self._loading:
             return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
+
+
+def _planes_of(table: PlaneTable) -> list[Plane]:
+    normals, *numbers = table
+    rows = zip(normals, *(column.tolist() for column in numbers), strict=True)
+    return [Plane(label, *row) for label, row in enumerate(rows, start=1)]
 
 
 def default_model(has_depth: bool) -> str:
@@ -108,6 +114,6 @@ def _load(model: AnyPath, device: str, threads: int | None) -> LoadedModel:
         return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads))
 
 
-def segment(frame: FrameData, model: AnyPath | None = None, device: str = "cpu") -> Segmentation:
+def segment(frame: Frame, model: AnyPath | None = None, device: str = "cpu") -> Segmentation:
     """Find the planes in one frame. For many, a `Segmenter` saves loading the model each time."""
     return Segmenter(model, device)(frame)

@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 from planewise.synth.fields import jumps, noise_field
-from planewise.synth.render import View
+from planewise.synth.render import Rendering
 from planewise.synth.sensors import Sensor
 
 
 def find_holes(
-    view: View,
+    view: Rendering,
     inverse: np.ndarray,
     typical: float,
     sensor: Sensor,

@@ -9,10 +9,10 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError
-from planewise.io.frames import Frame
-from planewise.io.planes import Plane
-from planewise.io.results import Segmentation
-from planewise.synth.render import View, render
+from planewise.core.frame import Frame
+from planewise.results.plane import Plane
+from planewise.results.segmentation import Segmentation
+from planewise.synth.render import Rendering, render
 from planewise.synth.scenes import Scene, make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
@@ -81,7 +81,7 @@ def render_walk(
         place += step / np.linalg.norm(step, axis=1, keepdims=True) * lengths
 
 
-def _sensed(scene: Scene, view: View, sensor: str, rng: np.random.Generator) -> Frame:
+def _sensed(scene: Scene, view: Rendering, sensor: str, rng: np.random.Generator) -> Frame:
     zoom = max(view.camera.shape) / 320
     return Frame(
         depth=sense_depth(view, SENSORS[sensor], rng, zoom),

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 from planewise.synth.shading import shade
 from planewise.synth.solids import BALL, BOX, CONE, MAX_CUTS, Vector
 

@@ -16,7 +16,7 @@ _SIDES = np.repeat(np.eye(3), 2, axis=0) * np.tile([-1, 1], 3)[:, None]  # (6, 3
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
     camera: Camera
     color: np.ndarray  # (H, W, 3) uint8
     depth: np.ndarray  # (H, W) float32 metres; 0 where the ray leaves the scene
@@ -26,7 +26,7 @@ class View:
     facing: np.ndarray  # (H, W) float32 cosine of the angle of incidence
 
 
-def render(scene: Scene, device: str = "cpu") -> View:
+def render(scene: Scene, device: str = "cpu") -> Rendering:
     camera, turn, eye = scene.camera, scene.pose[:3, :3], scene.pose[:3, 3]
     solids, lights = scene.solids.copy(), scene.lights.copy()
     solids["centre"] = (solids["centre"] - eye) @ turn
@@ -49,7 +49,7 @@ def render(scene: Scene, device: str = "cpu") -> View:
     color = cv2.convertScaleAbs(cv2.pow(radiance, 0.75), alpha=255)
 
     labels, planes = _label_faces(solids, np.where(face == CURVED, 0, 1 + solid * FACES + face))
-    return View(camera, color, depth, labels, planes, solid.astype(np.int16), facing)
+    return Rendering(camera, color, depth, labels, planes, solid.astype(np.int16), facing)
 
 
 def _caster(device: str) -> Callable[..., None]:

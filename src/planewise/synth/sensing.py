@@ -5,14 +5,14 @@ import numpy as np
 
 from planewise.synth.dropouts import find_holes, inpaint
 from planewise.synth.fields import blur, jumps, log_uniform, noise_field
-from planewise.synth.render import View
+from planewise.synth.render import Rendering
 from planewise.synth.sensors import Sensor
 
 _RANGE = 40  # metres
 
 
 def sense_depth(
-    view: View, sensor: Sensor, rng: np.random.Generator, zoom: float = 1.0
+    view: Rendering, sensor: Sensor, rng: np.random.Generator, zoom: float = 1.0
 ) -> np.ndarray:
     """(H, W) float32 metres. `zoom` is the whole image's size over 320×240."""
     seen = view.depth > 0
@@ -61,7 +61,7 @@ def _spoil_outlines(
 
 
 def _add_relief(
-    view: View, inverse: np.ndarray, rng: np.random.Generator, zoom: float
+    view: Rendering, inverse: np.ndarray, rng: np.random.Generator, zoom: float
 ) -> np.ndarray:
     """Some things' patterns stand out by millimetres, as slats, keys and mouldings do."""
     if rng.random() < 0.5:
@@ -71,14 +71,14 @@ def _add_relief(
     return inverse * (1 + heights[view.solids] * _contrast(view, rng, zoom))
 
 
-def _contrast(view: View, rng: np.random.Generator, zoom: float) -> np.ndarray:
+def _contrast(view: Rendering, rng: np.random.Generator, zoom: float) -> np.ndarray:
     """(H, W) from -1 to 1: how much lighter a pixel is than its surroundings."""
     grey = cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY).astype(np.float32)
     return np.clip((grey - cv2.blur(grey, (int(rng.uniform(5, 40) * zoom),) * 2)) / 20, -1, 1)
 
 
 def _add_error(
-    view: View,
+    view: Rendering,
     inverse: np.ndarray,
     typical: float,
     sensor: Sensor,
@@ -101,7 +101,7 @@ def _add_error(
 
 
 def _error_pattern(
-    view: View,
+    view: Rendering,
     inverse: np.ndarray,
     level: float,
     sensor: Sensor,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from planewise.geometry.jit import kernel
+from planewise.jit import kernel
 from planewise.synth.solids import BLOTCHES, GRAIN, PATCHES, POSTERS, STRIPES, TILES, Vector
 
 

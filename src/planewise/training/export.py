@@ -11,10 +11,10 @@ import onnx
 import torch
 
 from planewise.geometry.blocks import BLOCK, to_blocks
-from planewise.io.checkpoints import Checkpoint
 from planewise.nn.network import Batch, Network
 from planewise.nn.rgbd import RgbdNetwork
 from planewise.training.quantise import BlockNetwork, quantised
+from planewise.weights.checkpoint import Checkpoint
 
 
 def to_checkpoint(

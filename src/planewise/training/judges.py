@@ -14,6 +14,20 @@ import safetensors.numpy
 import torch
 from torch import nn
 
+from planewise.core.files import write_atomically
+from planewise.core.parallel import cores, in_order
+from planewise.extraction.depth import judge_seeds
+from planewise.extraction.steps.adjacency import Maps
+from planewise.extraction.steps.classifiers import (
+    PAIR_FEATURES,
+    REGION_FEATURES,
+    UNITS,
+    UNKNOWN_EDGE,
+    Judges,
+)
+from planewise.extraction.steps.holes import bridge_gaps
+from planewise.extraction.steps.seeds import find_seeds
+from planewise.extraction.thresholds import TUNING
 from planewise.geometry.features import color_on_grid
 from planewise.geometry.fitting import (
     CELLS,
@@ -28,17 +42,9 @@ from planewise.geometry.fitting import (
     roughness,
 )
 from planewise.geometry.grid import Grid, make_grid
-from planewise.geometry.holes import bridge_gaps
-from planewise.geometry.judges import PAIR_FEATURES, REGION_FEATURES, UNITS, UNKNOWN_EDGE, Judges
-from planewise.geometry.links import Maps
-from planewise.geometry.planes import judge_seeds
 from planewise.geometry.runs import paint
-from planewise.geometry.seeds import find_seeds
 from planewise.geometry.surfaces import to_fits
-from planewise.geometry.tuning import TUNING
-from planewise.io.files import write_atomically
 from planewise.runtime.models import open_checkpoint
-from planewise.runtime.parallel import cores, in_order
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.synth.render import render
 from planewise.synth.scenes import make_scene

@@ -20,17 +20,17 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.files import AnyPath, reading, write_atomically
+from planewise.core.files import AnyPath, reading, write_atomically
 from planewise.nn.devices import check_device
 from planewise.nn.network import Batch, Network
 from planewise.nn.zoo import build_network, load_network
 from planewise.runtime.models import SHIPPED, open_checkpoint
+from planewise.training.data.replay import Replay
+from planewise.training.data.sampling import BatchSource
 from planewise.training.export import to_checkpoint
 from planewise.training.optimizer import make_optimizer, rate_factor
 from planewise.training.recipes import find_recipe
-from planewise.training.replay import Replay
 from planewise.training.run import RunSettings, fresh_settings, resumed_settings, save_curves
-from planewise.training.sampling import Supply
 
 log = logging.getLogger(__name__)
 
@@ -148,8 +148,8 @@ class _Stream(IterableDataset[Batch]):
         key.append(int(os.environ.get("RANK", 0)))
         data = None if settings.data is None else Path(settings.data)
         rng = np.random.default_rng(key)
-        supply = Supply(data, settings.sampling, self.network, rng, pre_encode=self.on_cpu)
-        return find_recipe(settings.recipe).batches(supply)
+        source = BatchSource(data, settings.sampling, self.network, rng, pre_encode=self.on_cpu)
+        return find_recipe(settings.recipe).batches(source)
 
 
 class _Task(lightning.LightningModule):

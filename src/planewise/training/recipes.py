@@ -7,17 +7,17 @@ from typing import Any
 
 from planewise.core.errors import check_choice
 from planewise.nn.network import Batch
-from planewise.training.host_samples import host_batches
-from planewise.training.photo_samples import photo_batches
-from planewise.training.rgbd_samples import rgbd_batches, varied
-from planewise.training.sam_samples import plane_batches, pretraining_batches
-from planewise.training.sampling import Sampling, Supply
+from planewise.training.data.hosts import host_batches
+from planewise.training.data.photo import photo_batches
+from planewise.training.data.planesam import plane_batches, pretraining_batches
+from planewise.training.data.rgbd import rgbd_batches, varied
+from planewise.training.data.sampling import BatchSource, Sampling
 
 
 @dataclass(frozen=True)
 class Recipe:
     model: str
-    batches: Callable[[Supply], Iterator[Batch]]
+    batches: Callable[[BatchSource], Iterator[Batch]]
     sampling: Sampling
     network: dict[str, Any] = field(default_factory=dict)  # settings other than the defaults
     optimizer: str = "muon"

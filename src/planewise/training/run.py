@@ -9,10 +9,10 @@ from typing import Any, get_type_hints
 from matplotlib.figure import Figure
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.checkpoints import current_settings
-from planewise.io.files import check_version, read_json, reading, write_atomically, write_json
+from planewise.core.files import check_version, read_json, reading, write_atomically, write_json
+from planewise.training.data.sampling import Sampling
 from planewise.training.recipes import find_recipe
-from planewise.training.sampling import Sampling
+from planewise.weights.checkpoint import current_settings
 
 FORMAT_VERSION = 3
 _SAMPLING = get_type_hints(Sampling)

@@ -5,7 +5,7 @@ import colorsys
 import cv2
 import numpy as np
 
-from planewise.core.frame import FrameData
+from planewise.core.frame import Frame
 from planewise.geometry.labelmaps import relabel
 
 # Golden-ratio steps keep the hues of the first, and so the largest, planes far apart.
@@ -25,7 +25,7 @@ def plane_color(plane_id: int) -> tuple[int, int, int]:
     return red, green, blue
 
 
-def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
+def draw_overlay(labels: np.ndarray, frame: Frame | None) -> np.ndarray:
     """(H, W, 3) RGB: planes tinted and outlined, and everything else in grey."""
     picture = cv2.cvtColor(_backdrop(labels.shape, frame), cv2.COLOR_GRAY2RGB)
     small = labels.astype(np.uint16)
@@ -38,7 +38,7 @@ def draw_overlay(labels: np.ndarray, frame: FrameData | None) -> np.ndarray:
     return cv2.add(picture, (255, 255, 255, 0), picture, (outline > 0).view(np.uint8))
 
 
-def _backdrop(shape: tuple[int, ...], frame: FrameData | None) -> np.ndarray:
+def _backdrop(shape: tuple[int, ...], frame: Frame | None) -> np.ndarray:
     if frame is not None and frame.color is not None:
         return cv2.cvtColor(frame.color, cv2.COLOR_RGB2GRAY)
     if frame is None or frame.depth is None or not frame.depth.any():

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.grid import rays_of
+from planewise.geometry.rays import rays_of
 from planewise.geometry.surfaces import FARTHEST
 
 _LIGHT_WIDTH = 160  # cells across the image, on which the light is estimated

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from planewise.io.exports.meshes import PlaneMesh
+from planewise.geometry.meshes import PlaneMesh, joined
 from planewise.io.images import encode_image
 
 MARK = "Made by planewise"  # near the start of every file, so that only ours are replaced
@@ -81,19 +81,6 @@ def to_obj(
         first += len(uv)
     material = f"# {MARK}\nnewmtl photo\nKd 1 1 1\nmap_Kd {name}.texture.jpg\n"
     return "\n".join([*lines, ""]).encode(errors="replace"), material.encode(errors="replace")
-
-
-def joined(meshes: Sequence[PlaneMesh]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Vertices (V, 3) in the camera frame, their planes' colours (V, 3), and faces (F, 3)."""
-    counts = [len(mesh.flat) for mesh in meshes]
-    faces = [
-        mesh.faces + first for mesh, first in zip(meshes, np.cumsum([0, *counts]), strict=False)
-    ]
-    return (
-        np.vstack([np.empty((0, 3)), *(mesh.vertices for mesh in meshes)]),
-        np.repeat(np.array([mesh.color for mesh in meshes], int).reshape(-1, 3), counts, axis=0),
-        np.vstack([np.empty((0, 3), int), *faces]),
-    )
 
 
 def to_ply(meshes: Sequence[PlaneMesh]) -> bytes:

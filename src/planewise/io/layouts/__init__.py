@@ -6,11 +6,11 @@ from importlib import import_module
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.entries import ReadOptions
-from planewise.io.files import split_selector
+from planewise.core.files import split_selector
 from planewise.io.folders import visible
 from planewise.io.layouts import named
 from planewise.io.layouts.listing import BAGS, VIDEOS, Listing
+from planewise.io.options import ReadOptions
 
 # Readers are named by module and function, and imported when they are first needed.
 _RECORDINGS = {

@@ -8,16 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.camera_files.calibration import from_numbers
-from planewise.io.depth_files import read_stored_depth
-from planewise.io.depth_files.stored import StoredDepth
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import naming
+from planewise.core.files import naming
+from planewise.geometry import rigid
+from planewise.io.cameras.calibration import from_numbers
+from planewise.io.depth import read_stored_depth
+from planewise.io.depth.stored import StoredDepth
+from planewise.io.entries import Entry
 from planewise.io.folders import PHOTOS, child, listed
 from planewise.io.images import read_labels
 from planewise.io.layouts import poses
 from planewise.io.layouts.listing import Listing, frame_key, keyed, leftovers, nearest_pairs
 from planewise.io.layouts.video import video_frames
+from planewise.io.options import ReadOptions
 from planewise.io.texts import finite, parse_numbers, read_lines
 from planewise.io.units import Unit
 
@@ -49,7 +51,7 @@ def find_stray(folder: Path, options: ReadOptions) -> Listing:
     for index in (index for index in range(len(times)) if index in depths):
         row, pose, camera = rows.get(index, []), None, None
         if len(row) >= 9:
-            pose = finite(poses.from_quaternion(row[5:9], row[2:5]))
+            pose = finite(rigid.from_quaternion(row[5:9], row[2:5]))
         if len(row) >= 13 and odometry:
             with naming(odometry):
                 camera = replace(
@@ -107,7 +109,7 @@ def find_arkitscenes(folder: Path, options: ReadOptions) -> Listing:
     )
     rows = rows[np.isfinite(rows).all(axis=1)]
     # The file holds world-to-camera transforms.
-    placed = [np.linalg.inv(poses.from_rotation_vector(row[1:4], row[4:])) for row in rows]
+    placed = [np.linalg.inv(rigid.from_rotation_vector(row[1:4], row[4:])) for row in rows]
     entries = [
         Entry(
             depths[index].stem,

@@ -14,15 +14,16 @@ from typing import Any
 import numpy as np
 
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.camera_files.calibration import Calibration
-from planewise.io.camera_files.documents import ros_camera
-from planewise.io.depth_files.stored import StoredDepth
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import naming, reading
+from planewise.core.files import naming, reading
+from planewise.io.cameras.calibration import Calibration
+from planewise.io.cameras.documents import ros_camera
+from planewise.io.depth.stored import StoredDepth
+from planewise.io.entries import Entry
 from planewise.io.folders import listed
 from planewise.io.layouts import ros_images
 from planewise.io.layouts.cursor import Cursor
 from planewise.io.layouts.listing import BAGS, PAIRED_SECONDS, Listing, leftovers, nearest_pairs
+from planewise.io.options import ReadOptions
 
 _IMAGES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFRARED = re.compile(r"infra|(^|[/_])ir([/_\d]|$)|confidence", re.IGNORECASE)

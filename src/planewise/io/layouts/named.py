@@ -7,10 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.depth_files import READERS
-from planewise.io.entries import Entry, ReadOptions
+from planewise.io.depth import READERS
+from planewise.io.entries import Entry
 from planewise.io.folders import PHOTOS, listed, natural_order
 from planewise.io.layouts.listing import Listing
+from planewise.io.options import ReadOptions
 from planewise.io.texts import read_pose
 from planewise.io.units import NAMED_UNITS
 

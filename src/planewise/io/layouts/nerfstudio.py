@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import read_json, reading
+from planewise.core.files import read_json, reading
+from planewise.io.entries import Entry
 from planewise.io.folders import child
 from planewise.io.layouts.listing import Listing
 from planewise.io.layouts.poses import FROM_OPENGL
+from planewise.io.options import ReadOptions
 from planewise.io.texts import finite
 
 

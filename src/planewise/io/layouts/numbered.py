@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from planewise.io.depth_files import READERS
-from planewise.io.entries import Entry, ReadOptions
+from planewise.io.depth import READERS
+from planewise.io.entries import Entry
 from planewise.io.folders import PHOTOS, child, listed
 from planewise.io.layouts.listing import Listing, frame_key, keyed, paired
 from planewise.io.layouts.poses import read_rows
+from planewise.io.options import ReadOptions
 from planewise.io.texts import finite, read_pose
 from planewise.io.units import NAMED_UNITS
 

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.geometry.rigid import from_rotation_vector
 from planewise.io.texts import finite, parse_numbers, read_lines
 
 FROM_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])  # for cameras that look along -z, with y up
@@ -20,17 +21,6 @@ def read_rows(path: Path, width: int, kind: str) -> np.ndarray:
     if len(numbers) % width:
         raise PlanewiseError(f"{path}: truncated or not {kind}; expected {width} numbers a pose")
     return numbers.reshape(-1, width)
-
-
-def from_rotation_vector(vector: np.ndarray, position: Sequence[float]) -> np.ndarray:
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = cv2.Rodrigues(np.array(vector, float))[0], position
-    return pose
-
-
-def from_quaternion(xyzw: Sequence[float], position: Sequence[float]) -> np.ndarray:
-    axis, sine = np.array(xyzw[:3], float), np.linalg.norm(xyzw[:3])
-    return from_rotation_vector(axis * 2 * np.arctan2(sine, xyzw[3]) / (sine or 1), position)
 
 
 def pose_at(time: float, times: np.ndarray, poses: Sequence[np.ndarray]) -> np.ndarray | None:

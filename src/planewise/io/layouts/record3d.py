@@ -15,14 +15,16 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.camera_files.calibration import from_matrix, from_numbers
-from planewise.io.depth_files.stored import StoredDepth
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import naming, reading
+from planewise.core.files import naming, reading
+from planewise.geometry import rigid
+from planewise.io.cameras.calibration import from_matrix, from_numbers
+from planewise.io.depth.stored import StoredDepth
+from planewise.io.entries import Entry
 from planewise.io.images import decode_color
 from planewise.io.layouts import poses
 from planewise.io.layouts.arkit import confident
 from planewise.io.layouts.listing import Listing, leftovers
+from planewise.io.options import ReadOptions
 from planewise.io.texts import finite
 from planewise.io.units import Unit
 
@@ -95,7 +97,7 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
             pose, stem = None, f"{root}rgbd/{text}"
             if index < len(placed):
                 pose = (
-                    poses.from_quaternion(placed[index][:4], placed[index][4:]) @ poses.FROM_OPENGL
+                    rigid.from_quaternion(placed[index][:4], placed[index][4:]) @ poses.FROM_OPENGL
                 )
             entries.append(
                 Entry(

@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import split_selector
 from planewise.io.cameras import preset
-from planewise.io.depth_files.arrays import open_hdf5
-from planewise.io.depth_files.stored import StoredDepth, check_shape
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import split_selector
+from planewise.io.depth.arrays import open_hdf5
+from planewise.io.depth.stored import StoredDepth, check_shape
+from planewise.io.entries import Entry
 from planewise.io.folders import visible
 from planewise.io.layouts.listing import Listing
+from planewise.io.options import ReadOptions
 from planewise.io.units import NAMED_UNITS, Unit
 
 _NYU = "NYUv2 file with images (N, 3, 640, 480) and depths (N, 640, 480)"

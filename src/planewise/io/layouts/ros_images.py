@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.geometry.jit import kernel
-from planewise.io.depth_files.stored import StoredDepth, check_shape, one_channel
+from planewise.io.depth.stored import StoredDepth, check_shape, one_channel
 from planewise.io.images import decode_color, open_image
 from planewise.io.units import Unit
+from planewise.jit import kernel
 
 # Encoding: type, channels, and OpenCV's conversion to RGB.
 _RAW: dict[str, tuple[str, int, int | None]] = {

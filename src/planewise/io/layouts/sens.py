@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.camera_files.calibration import from_matrix
-from planewise.io.depth_files.stored import StoredDepth, check_shape
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import naming, reading
+from planewise.core.files import naming, reading
+from planewise.io.cameras.calibration import from_matrix
+from planewise.io.depth.stored import StoredDepth, check_shape
+from planewise.io.entries import Entry
 from planewise.io.images import decode_color
 from planewise.io.layouts.listing import Listing
+from planewise.io.options import ReadOptions
 from planewise.io.texts import finite
 from planewise.io.units import Unit
 

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.entries import Entry, ReadOptions
+from planewise.geometry.rigid import from_quaternion
+from planewise.io.entries import Entry
 from planewise.io.folders import child, visible
 from planewise.io.layouts.listing import PAIRED_SECONDS, Listing, leftovers, nearest_pairs
-from planewise.io.layouts.poses import from_quaternion, pose_at, read_rows
+from planewise.io.layouts.poses import pose_at, read_rows
+from planewise.io.options import ReadOptions
 from planewise.io.texts import read_lines
 from planewise.io.units import NAMED_UNITS
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import needs_extra
-from planewise.io.entries import Entry, ReadOptions
-from planewise.io.files import reading
+from planewise.core.files import reading
+from planewise.io.entries import Entry
 from planewise.io.layouts.cursor import Cursor
 from planewise.io.layouts.listing import VIDEOS, Listing
+from planewise.io.options import ReadOptions
 
 
 @contextmanager

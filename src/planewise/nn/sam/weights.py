@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.checkpoints import Checkpoint
-from planewise.io.files import reading
-from planewise.io.hub import fetch_backbone
+from planewise.core.files import reading
 from planewise.nn.sam.efficient import EfficientSam
+from planewise.weights.checkpoint import Checkpoint
+from planewise.weights.hub import fetch_backbone
 
 # From our names to those of SAM in transformers.
 _SAM_NAMES = {

@@ -1,0 +1,75 @@
+"""Labelling a dataset into a frame folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+from planewise.batch.jobs import Failure, Outcome, Row, attempt
+from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.frame import Frame
+from planewise.core.parallel import in_order
+from planewise.datasets import Dataset
+from planewise.datasets.native import write_labelled
+from planewise.io.frame_folder import write_frame
+from planewise.io.masks import write_masks
+from planewise.labelling.planes import label_planes
+from planewise.labelling.sharpness import sharpness
+from planewise.runtime.segmenter import Segmenter
+
+
+@dataclass(frozen=True)
+class LabelJob:
+    """An item is the first frame of a group, of which the sharpest is labelled."""
+
+    open_dataset: Callable[[], Dataset]
+    output: Path
+    earlier: frozenset[str]  # the files that were there before the job, which it never replaces
+    model: str
+    device: str
+    group: int
+    sam_points: int | None  # prompts along a side, for SAM's masks in place of planes
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return self.open_dataset()
+
+    def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
+        label = self._labeller
+
+        def write(named: tuple[str, Frame]) -> Row:
+            label(*named)
+            return (named[0],)
+
+        def finish(item: tuple[int, tuple[str, Frame] | Failure]) -> Outcome:
+            return Outcome(item[0], attempt(write, item[1]))
+
+        chosen = ((start, attempt(self._sharpest, start)) for start in items)
+        return in_order(finish, chosen, 1 if self.sam_points else workers)  # SAM fills every core
+
+    def _sharpest(self, start: int) -> tuple[str, Frame]:
+        names = self.dataset.names[start : start + self.group]
+        frames = ((name, self.dataset[name].frame) for name in names)
+        return max(frames, key=lambda named: len(names) > 1 and sharpness(named[1]))
+
+    @cached_property
+    def _labeller(self) -> Callable[[str, Frame], None]:
+        if self.sam_points is None:
+            return partial(self._write_planes, Segmenter(self.model, self.device, threads=1))
+        with needs_extra("torch", "--method sam"):
+            from planewise.labelling.sam import AutomaticMasks
+            from planewise.nn.devices import check_device
+
+        find_masks = AutomaticMasks(self.model, self.sam_points, check_device(self.device))
+
+        def write(name: str, frame: Frame) -> None:
+            if frame.color is None or frame.depth is None:
+                raise PlanewiseError(f"{frame.source.files[0]}: pretraining needs colour and depth")
+            masks = find_masks(frame.color)
+            write_frame(self.output, name, frame, self.earlier)
+            write_masks(self.output / f"{name}.masks.json", masks, Path(self.model).name)
+
+        return write
+
+    def _write_planes(self, segmenter: Segmenter, name: str, frame: Frame) -> None:
+        write_labelled(self.output, name, *label_planes(segmenter, frame), self.earlier)

@@ -1,0 +1,124 @@
+"""Running a job on Ray Data. Every machine must see the files under the same paths."""
+
+import logging
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from logging.handlers import BufferingHandler
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from planewise.batch.jobs import Job, Outcome
+from planewise.core.errors import PlanewiseError, needs_extra, one_line
+from planewise.core.parallel import cores
+
+log = logging.getLogger("planewise")
+_SHARE = (4, 256)  # items that a worker takes at a time, and that are redone if it dies
+
+
+def run_on_ray(
+    job: Job, items: Sequence[int], address: str, workers: int | None
+) -> Iterator[Outcome]:
+    """`address` is a cluster's, or "local" for an instance that lasts as long as the job."""
+    with _connected(address, workers) as ray:
+        on_gpu = job.device == "cuda"
+        available = int(ray.cluster_resources().get("GPU" if on_gpu else "CPU", 0))
+        if not available:
+            raise PlanewiseError(
+                f"--ray {address}: has no {'GPU' if on_gpu else 'CPU'}; add one, or change --device"
+            )
+        workers = min(workers or available, available, len(items))
+        share = int(np.clip(len(items) // (8 * workers), *_SHARE))
+        shares = [{"items": np.array(items[i : i + share])} for i in range(0, len(items), share)]
+        outcomes = ray.data.from_items(shares, override_num_blocks=len(shares)).flat_map(
+            _Worker,
+            fn_constructor_args=(replace(job), Path.cwd()),  # type: ignore[type-var]
+            compute=ray.data.ActorPoolStrategy(size=workers),
+            num_cpus=1,
+            num_gpus=int(on_gpu),
+        )
+        said = set[str]()
+        try:
+            for row in outcomes.iter_rows():
+                if row["kind"] == "fatal":
+                    raise PlanewiseError(row["text"])
+                if row["kind"] == "warning" and row["text"] not in said:
+                    said.add(row["text"])
+                    log.warning(row["text"])
+                elif row["kind"] == "failed":
+                    yield Outcome(row["item"], PlanewiseError(row["text"]))
+                elif row["kind"] == "written":
+                    yield Outcome(row["item"], tuple(row["text"].split("\0")))
+        except ray.exceptions.RayActorError as error:
+            raise PlanewiseError(
+                f"--ray {address}: workers keep dying, or cannot start; check their memory, and "
+                "that each machine has this version of planewise"
+            ) from error
+
+
+@contextmanager
+def _connected(address: str, workers: int | None) -> Iterator[Any]:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+    options: dict[str, Any] = {}
+    if address == "local":  # whoever reaches an instance can run code on it
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        options = {"num_cpus": workers or cores(), "include_dashboard": False}
+        options |= {"_node_ip_address": "127.0.0.1", "object_store_memory": 2**27}
+    with needs_extra("ray", "--ray"):
+        import ray.data
+    try:
+        if address not in ("local", "auto"):  # Ray itself would keep trying for many minutes
+            host, _, port = address.rpartition(":")
+            socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+        with _muted():
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+    except (OSError, ValueError, OverflowError) as error:
+        raise PlanewiseError(
+            f"--ray {address}: no cluster answers; give its head's HOST:PORT, or local"
+        ) from error
+    try:
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
+        ray.data.DataContext.get_current().enable_progress_bars = False
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _muted() -> Iterator[None]:
+    """Ray's compiled core announces its settings straight on the standard error."""
+    console = os.dup(2)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(console, 2)
+        os.close(console)
+
+
+class _Worker:
+    def __init__(self, job: Job, folder: Path) -> None:
+        with suppress(OSError):  # then a relative path is reported as absent
+            os.chdir(folder)
+        self._job, self._warnings = job, BufferingHandler(capacity=10**6)
+        log.addHandler(self._warnings)
+
+    def __call__(self, share: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        threads = cores() if self._job.device == "cuda" else 1  # they keep a GPU's batches full
+        try:
+            for item, result in self._job.run(list(map(int, share["items"])), threads):
+                if isinstance(result, tuple):
+                    yield {"kind": "written", "item": item, "text": "\0".join(result)}
+                else:
+                    yield {"kind": "failed", "item": item, "text": one_line(result)}
+        except (PlanewiseError, OSError) as error:
+            yield {"kind": "fatal", "item": -1, "text": one_line(error)}
+        for record in self._warnings.buffer:
+            yield {"kind": "warning", "item": -1, "text": record.getMessage()}
+        self._warnings.flush()

@@ -1,0 +1,105 @@
+"""Segmenting a recording into a folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from planewise.batch.jobs import Failure, Outcome, Row, attempt
+from planewise.core.errors import PlanewiseError
+from planewise.core.frame import Frame
+from planewise.core.parallel import in_order
+from planewise.io.recordings import Recording
+from planewise.results.segmentation import Segmentation
+from planewise.runtime.segmenter import Segmenter
+
+Prompts = list[list[str]] | None
+
+
+@dataclass(frozen=True)
+class SegmentJob:
+    open_recording: Callable[[], Recording]
+    output: Path
+    model: str
+    device: str = "cpu"
+    threads: int | None = None  # for each frame
+    boxes: Prompts = None
+    points: Prompts = None
+    exports: Sequence[str] = ()
+    track: bool = False
+    finished: frozenset[int] = frozenset()  # frames whose results are there already
+
+    @cached_property
+    def recording(self) -> Recording:
+        return self.open_recording()
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.model, self.device, self.threads)
+
+    def path(self, index: int) -> Path:
+        return self.output / self.recording.entries[index].name
+
+    def segment(self, frame: Frame) -> Segmentation:
+        return self.segmenter(frame, boxes=self.boxes, points=self.points)
+
+    def write(self, index: int, result: Segmentation) -> Row:
+        if index not in self.finished:
+            result.save(self.path(index))
+        if self.exports:
+            result.export(self.path(index), self.exports)
+        share = sum(plane.pixels for plane in result.planes) / result.labels.size
+        return self.path(index).name, str(len(result.planes)), f"{share:.0%}"
+
+    def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
+        """Each thread decodes, segments and writes a frame. Only tracking goes one by one."""
+        self.segmenter.loaded()  # a bad model is no fault of one frame
+        frames = zip(items, self._readers(items), strict=True)
+        if not self.track:
+            return in_order(lambda item: self._written(self._found(item)), frames, workers)
+        found = in_order(self._found, frames, workers)
+        return in_order(self._written, self._tracked(found), workers)
+
+    def _readers(self, items: Sequence[int]) -> Iterator[Callable[[], Frame] | Failure]:
+        for index in items:
+            entry = self.recording.entries[index]
+            if not (callable(entry.color) or callable(entry.depth)):
+                yield partial(self.recording.__getitem__, index)
+            else:  # a stream is read in order, by this thread alone
+                frame = attempt(self.recording.__getitem__, index)
+                yield frame if isinstance(frame, Failure) else partial(lambda same: same, frame)
+
+    def _found(
+        self, item: tuple[int, Callable[[], Frame] | Failure]
+    ) -> tuple[int, Segmentation | Failure]:
+        index, reader = item
+
+        def find(read: Callable[[], Frame]) -> Segmentation:
+            frame = read()
+            if index in self.finished:  # it is read back, for the tracker's memory or an export
+                stored = Segmentation.load(self.path(index))
+                return replace(stored, frame=frame, source=frame.source)
+            return self.segment(frame)
+
+        return index, attempt(find, reader)
+
+    def _tracked(
+        self, found: Iterator[tuple[int, Segmentation | Failure]]
+    ) -> Iterator[tuple[int, Segmentation | Failure]]:
+        from planewise.mapping.tracker import Tracker
+
+        tracker = Tracker()
+
+        def follow(index: int, result: Segmentation) -> Segmentation:
+            tracked = tracker(result)
+            if index in self.finished and (tracked.labels != result.labels).any():
+                raise PlanewiseError(
+                    f"{self.path(index)}.planes.png: was not tracked so; leave out --resume"
+                )
+            return result if index in self.finished else tracked
+
+        for index, result in found:
+            yield index, attempt(partial(follow, index), result)
+
+    def _written(self, item: tuple[int, Segmentation | Failure]) -> Outcome:
+        return Outcome(item[0], attempt(partial(self.write, item[0]), item[1]))

@@ -1,0 +1,1 @@
+"""The steps that the modules of `extraction` put together."""

@@ -1,0 +1,51 @@
+"""The ray (x, y, 1) through each pixel, with the lens's distortion undone."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.jit import kernel
+
+
+def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
+    """(N, 3) undistorted rays (x, y, 1) through (N, 2) pixels."""
+    rays = np.ones((len(pixels), 3))
+    if camera.distortion is None:
+        rays[:, :2] = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
+    else:
+        lens = camera.matrix, np.array(camera.distortion)
+        rays[:, :2] = cv2.undistortPoints(pixels[:, None].astype(float), *lens).reshape(-1, 2)
+    return rays
+
+
+@lru_cache(maxsize=8)
+def slim_rays(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """As `rays_of`, but without distortion one row of x and one column of y stand for them all."""
+    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
+    if camera.distortion is None:
+        return (u[None] - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
+    rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)
+    x, y = rays.T[:2].reshape(2, *camera.shape).astype(np.float32, order="C")
+    return x, y
+
+
+def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+    """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
+    x, y = slim_rays(camera)
+    return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
+
+
+@kernel
+def row_rays(
+    rays: tuple[np.ndarray, np.ndarray], row: int, line: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """(W,) x and y along a row, from `slim_rays`. `line` (W,) float32 is room to work in."""
+    x, y = rays
+    if y.shape[1] == len(line):
+        return x[min(row, len(x) - 1)], y[row]
+    level = y[row, 0]
+    for u in range(len(line)):
+        line[u] = level
+    return x[0], line

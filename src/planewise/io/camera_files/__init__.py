@@ -1,1 +1,0 @@
-"""Camera files, in the formats of the tools that write them."""

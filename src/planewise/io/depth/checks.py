@@ -1,0 +1,40 @@
+"""Signs in a depth image that it is being misread. They are reported, and never acted on."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.core.frame import median_depth
+from planewise.geometry.rays import rays_of
+from planewise.io.units import Unit, looks_rotated
+
+_SPARSE = 0.25
+_USUAL_MEDIAN = (0.15, 15.0)  # metres, indoors
+
+
+def depth_doubts(
+    stored: np.ndarray, depth: np.ndarray, camera: Camera, unit: Unit | None
+) -> Iterator[str]:
+    coverage, median = np.mean(depth[::7, ::7] > 0), median_depth(depth)
+    if coverage < _SPARSE:
+        yield f"only {coverage:.0%} of the pixels have depth, so planes will be missed"
+    if median and not _USUAL_MEDIAN[0] < median < _USUAL_MEDIAN[1]:
+        yield f"the median distance is {median:.3g} m, which is unusual indoors; check the unit"
+    if unit and unit.decode is None and looks_rotated(stored):
+        yield "every value is a multiple of 8; if this is SUN RGB-D, pass --depth-unit sun-rgbd"
+    if _bowed(depth, camera):
+        yield "surfaces bow as if this were ray length and not z; if so, pass --depth-kind ray"
+
+
+def _bowed(depth: np.ndarray, camera: Camera) -> bool:
+    """Whether inverse depth, which is linear on a plane, gets far straighter as ray length."""
+    step = max(1, max(depth.shape) // 24)
+    z, x, y = (image[::step, ::step].astype(float) for image in (depth, *rays_of(camera)))
+    inverse = 1 / np.where((z > 0) & np.isfinite(z), z, np.nan)
+    bends = [
+        abs(np.diff(w, 2) / w[:, 1:-1]) for w in (inverse, inverse * np.sqrt(x * x + y * y + 1))
+    ]
+    if np.isfinite(bends[0]).sum() < 50:
+        return False
+    return bool(np.nanmedian(bends[1]) < 0.4 * np.nanmedian(bends[0]))

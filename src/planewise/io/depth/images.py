@@ -1,0 +1,89 @@
+"""Depth in image formats: PNG, PGM, TIFF, PFM and EXR."""
+
+import re
+from pathlib import Path
+from struct import error as StructError
+
+import cv2
+import numpy as np
+from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, SAMPLESPERPIXEL, ImageFileDirectory_v2
+
+from planewise.core.camera import check_size
+from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.files import reading
+from planewise.io.depth.stored import StoredDepth, check_shape, choose_part, one_channel
+from planewise.io.images import open_image, quiet_decoders
+
+_MAX_EXR_VALUES = 400_000_000  # over all its channels, which are decoded together
+
+
+def read_image(path: Path, part: str) -> StoredDepth:
+    with open_image(path, "16-bit PNG or another known depth file") as image:
+        values = np.asarray(image)
+        # Pillow cuts 16-bit colour to 8 bits, and stretches a PGM's values to the full range.
+        if image.format == "PPM" or (image.format == "PNG" and values.ndim == 3):
+            values = _decoded(path)
+    return StoredDepth(one_channel(values, path))
+
+
+def read_tiff(path: Path, part: str) -> StoredDepth:
+    """Through OpenCV, because Pillow takes neither float64 nor deep colour."""
+    faults = (SyntaxError, StructError, KeyError, TypeError, OverflowError)
+    with reading(path, "TIFF image", *faults), path.open("rb") as file, quiet_decoders():
+        header = file.read(16)
+        tags = ImageFileDirectory_v2(header if 43 in header[2:4] else header[:8])
+        file.seek(tags.next)
+        tags.load(file)
+        check_shape((tags[IMAGELENGTH], tags[IMAGEWIDTH], tags.get(SAMPLESPERPIXEL, 1)), path)
+        return StoredDepth(one_channel(_decoded(path), path))
+
+
+def _decoded(path: Path) -> np.ndarray:
+    try:
+        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        values = None
+    if values is None:
+        raise ValueError("its pixels cannot be decoded")
+    return values
+
+
+def read_pfm(path: Path, part: str) -> StoredDepth:
+    """The scale's sign gives the byte order, and its size is not applied."""
+    with reading(path, "PFM image"), path.open("rb") as file:
+        header = re.match(rb"P([fF])\s+(\d+)\s+(\d+)\s+(\S+)\r?\s", file.read(128))
+        if header is None:
+            raise ValueError("its header is not Pf, width, height and scale")
+        shape = (int(header[3]), int(header[2]), 3 if header[1] == b"F" else 1)
+        check_shape(shape, path)
+        kind = "<f4" if float(header[4]) < 0 else ">f4"
+        values = np.memmap(path, kind, "r", header.end(), shape)
+        return StoredDepth(one_channel(np.array(values[::-1]), path))
+
+
+def read_exr(path: Path, part: str) -> StoredDepth:
+    with needs_extra("formats", f"{path}: reading it"):
+        import OpenEXR
+
+    with reading(path, "OpenEXR image", RuntimeError, KeyError, IndexError):
+        total = 0
+        for header in (each.header for each in OpenEXR.File(str(path), header_only=True).parts):
+            width, height = (
+                int(high) - int(low) + 1 for low, high in zip(*header["dataWindow"], strict=True)
+            )
+            check_size(width, height, path)
+            total += width * height * len(header["channels"])
+        if total > _MAX_EXR_VALUES:
+            raise PlanewiseError(f"{path}: over 400 million values; export the depth pass alone")
+        parts = OpenEXR.File(str(path), separate_channels=True).parts
+        if not parts:
+            raise ValueError("its pixels cannot be decoded")
+        channels = {name: own.pixels for each in parts for name, own in each.channels.items()}
+    likely = [
+        name for name in channels if name == "Z" or re.search(r"depth(\.[ZVY])?$", name, re.I)
+    ]
+    colors = [channels[name] for name in "RGB" if name in channels]
+    if not likely and colors and all(np.array_equal(c, colors[0], equal_nan=True) for c in colors):
+        likely = [name for name in "RGB" if name in channels][:1]
+    name = choose_part(path, list(channels), part, likely)
+    return StoredDepth(one_channel(channels[name], path), note=f"depth is the channel {name}")

@@ -1,0 +1,1 @@
+"""Relating many views to each other."""

@@ -1,0 +1,94 @@
+"""What can be derived from a result's labels and equations. Each part is computed on demand."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.geometry.rays import rays_of
+from planewise.geometry.surfaces import FARTHEST, to_fits
+from planewise.properties.classes import classify, orientations_of
+from planewise.properties.extents import Extents, measure_extents
+from planewise.properties.gravity import estimate_gravity
+
+_SAMPLES = 64 * 48
+ESTIMATED_SLACK = 2.0  # on every tolerance, for planes from a photo
+
+
+class Classes(NamedTuple):
+    """What depends on all the planes of a view together."""
+
+    gravity: np.ndarray | None  # (3,) unit vector down
+    gravity_given: bool  # by the frame, and so not estimated
+    orientations: dict[int, str]  # by id
+    kinds: dict[int, str]
+
+
+class Measurements:
+    def __init__(
+        self,
+        labels: np.ndarray,
+        by_id: np.ndarray,
+        ids: np.ndarray,
+        pixels: np.ndarray,
+        camera: Camera,
+        given_gravity: np.ndarray | None,
+        estimated: bool,
+    ) -> None:
+        self.labels, self.camera, self.given_gravity = labels, camera, given_gravity
+        self.slack = ESTIMATED_SLACK if estimated else 1.0
+        self.ids = ids
+        self.shares = pixels / labels.size
+        self.by_id = by_id
+        self.equations = self.by_id[self.ids]  # (N, 4), in the order of `planes`
+
+    def adopt(self, known: Classes) -> None:
+        """Take gravity and classes as they were found on the whole view, or stored in a file."""
+        self.gravity = known.gravity
+        self.given_gravity = known.gravity if known.gravity_given else None
+        self.orientations = known.orientations
+        self.kinds = known.kinds
+
+    @property
+    def classes(self) -> Classes:
+        return Classes(self.gravity, self.given_gravity is not None, self.orientations, self.kinds)
+
+    @cached_property
+    def extents(self) -> Extents:
+        return measure_extents(self.labels, to_fits(self.by_id), self.camera)
+
+    @cached_property
+    def samples(self) -> tuple[np.ndarray, np.ndarray]:
+        """(P, 3) points on an even lattice of the planar pixels, and their planes' indices."""
+        step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
+        lattice = np.s_[step // 2 :: step, step // 2 :: step]
+        labels, index = self.labels[lattice], np.zeros(len(self.by_id), int)
+        index[self.ids] = np.arange(len(self.ids))
+        x, y, labels = (
+            image.ravel() for image in (*(r[lattice] for r in rays_of(self.camera)), labels)
+        )
+        a, b, c = to_fits(self.by_id).T.take(labels, axis=1)
+        inverse = a * x + b * y + c
+        seen = inverse > 1 / FARTHEST
+        z = 1 / inverse[seen]
+        return np.array([x[seen] * z, y[seen] * z, z]).T, index[labels[seen]]
+
+    @cached_property
+    def gravity(self) -> np.ndarray | None:
+        if self.given_gravity is not None and self.given_gravity.any():
+            return self.given_gravity / np.linalg.norm(self.given_gravity)
+        return estimate_gravity(self.equations[:, :3], self.shares, self.slack)
+
+    @cached_property
+    def orientations(self) -> dict[int, str]:
+        found = orientations_of(self.equations[:, :3], self.gravity, self.slack)
+        return dict(zip(self.ids.tolist(), found, strict=True))
+
+    @cached_property
+    def kinds(self) -> dict[int, str]:
+        orientations, areas = list(self.orientations.values()), self.extents.areas[self.ids]
+        found = classify(
+            self.equations, orientations, areas, *self.samples, self.gravity, self.slack
+        )
+        return dict(zip(self.ids.tolist(), found, strict=True))

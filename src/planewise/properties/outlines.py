@@ -1,0 +1,82 @@
+"""A plane's outline, in the image and on the plane."""
+
+import math
+
+import cv2
+import numpy as np
+import shapely
+from shapely import MultiPolygon
+
+from planewise.core.camera import Camera
+from planewise.jit import kernel
+from planewise.properties.extents import plane_axes, points_on_plane
+
+_TOLERANCE = 1 / 640  # of the image's longer side: how far an outline may stray
+_LEAST_RING = 12  # squares of that tolerance; smaller pieces and holes are left out
+_AXES = np.eye(3)
+
+
+def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolygon:
+    """Along the outer edges of the label's pixels, simplified."""
+    left, top, right, bottom = box.tolist()
+    mask = cv2.copyMakeBorder(
+        (labels[top:bottom, left:right] == label).view(np.uint8), 0, 1, 0, 1, 0
+    )
+    # A pixel's four corners, so that the contour runs between pixels and not through them.
+    corners = cv2.dilate(mask, np.ones((2, 2), np.uint8))
+    rings, links = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    tolerance, areas = max(1.0, _TOLERANCE * max(labels.shape)), [cv2.contourArea(r) for r in rings]
+    least, pieces = min(_LEAST_RING * tolerance**2, max(areas)), dict[int, list[np.ndarray]]()
+    for index, ring in enumerate(rings):
+        if areas[index] >= least:
+            simple, parent = (
+                cv2.approxPolyDP(_unstepped(ring), 0.8 * tolerance, True),
+                links[0, index, 3],
+            )
+            points = (simple if len(simple) > 2 else ring)[:, 0] + (left - 0.5, top - 0.5)
+            if parent < 0:
+                pieces.setdefault(index, []).insert(0, points)
+            else:
+                pieces.setdefault(parent, []).append(points)
+    rings_of = ([shapely.linearrings(ring) for ring in piece] for piece in pieces.values())
+    return _valid(shapely.multipolygons([shapely.polygons(s, h or None) for s, *h in rings_of]))
+
+
+@kernel
+def _unstepped(ring: np.ndarray) -> np.ndarray:
+    """A slanted edge runs through the middles of its pixel steps, not through their corners."""
+    points = np.empty(ring.shape, np.float32)
+    for i in range(len(ring)):
+        x, y = ring[i, 0, 0], ring[i, 0, 1]
+        points[i, 0, 0], points[i, 0, 1] = x, y
+        for other in (i - 1, (i + 1) % len(ring)):
+            across, down = ring[other, 0, 0] - x, ring[other, 0, 1] - y
+            if max(abs(across), abs(down)) == 1:
+                points[i, 0, 0], points[i, 0, 1] = x + across / 2, y + down / 2
+    return points
+
+
+def lay_out(
+    outline: MultiPolygon, equation: np.ndarray, centroid: np.ndarray, camera: Camera
+) -> tuple[np.ndarray, MultiPolygon, np.ndarray]:
+    """The plane's (4, 4) pose, its outline in that frame, and its smallest rectangle's (4, 3)
+    corners. The pose's origin is the centroid, z the normal, and x the rectangle's long side."""
+    normal = equation[:3]
+    points = points_on_plane(shapely.get_coordinates(outline), equation, camera) - centroid
+    axes = plane_axes(normal, _AXES[abs(normal).argmin()])
+    _, (first, second), degrees = cv2.minAreaRect((points @ axes).astype(np.float32))
+    angle = math.radians(degrees + 90 * (second > first))
+    long_side = axes @ np.array([math.cos(angle), math.sin(angle)])
+    axes = plane_axes(normal, long_side if long_side[0] >= 0 else -long_side)
+    flat, pose = points @ axes, np.eye(4)
+    pose[:3, :2], pose[:3, 2], pose[:3, 3] = axes, normal, centroid
+    (left, right), (bottom, top) = ((each.min(), each.max()) for each in flat.T)
+    corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]]) @ axes.T
+    return pose, _valid(shapely.set_coordinates(outline, flat)), corners + centroid
+
+
+def _valid(shape: MultiPolygon) -> MultiPolygon:
+    if shape.is_valid:
+        return shape
+    mended = shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    return MultiPolygon([part for part in shapely.get_parts(mended) if not part.is_empty])

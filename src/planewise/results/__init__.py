@@ -1,0 +1,1 @@
+"""What users hold: a `Segmentation` and its planes, and their files."""

@@ -1,0 +1,101 @@
+"""A result in the forms that other programs read."""
+
+import io
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.files import check_not_input, write_atomically
+from planewise.core.frame import SATURATED
+from planewise.io.exports import models3d
+from planewise.io.exports.coco import Instance, to_coco
+from planewise.io.images import encode_image
+from planewise.properties.classes import KINDS
+from planewise.results.meshes import texture_atlas, triangulate
+from planewise.results.plane import Plane
+
+EXPORTS = ("glb", "obj", "ply", "coco", "depth", "planercnn")
+_COMMON_ENDINGS = (
+    ".glb",
+    ".obj",
+    ".mtl",
+    ".jpg",
+    ".ply",
+    ".json",
+)  # which a user's own files may have
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ExportedView:
+    """The parts of a result that its exports are made of."""
+
+    planes: Sequence[Plane]
+    labels: np.ndarray  # (H, W)
+    camera: Camera
+    color: np.ndarray | None  # (H, W, 3) RGB uint8
+    gravity: np.ndarray | None  # (3,) unit vector down
+    model: str
+    inputs: Sequence[Path]  # the frame's files
+    planar_depth: Callable[[], np.ndarray]  # gives (H, W) metres
+
+
+def planercnn_parameters(planes: Sequence[Plane]) -> np.ndarray:
+    """(N, 3) float32 normal times offset, with x right, y forward and z up."""
+    x, y, z = np.reshape([-plane.normal * plane.offset for plane in planes], (-1, 3)).T
+    return np.column_stack([x, z, -y]).astype(np.float32)
+
+
+def export_files(view: ExportedView, path: Path, formats: Collection[str]) -> list[Path]:
+    for kind in formats:
+        check_choice("export format", kind, EXPORTS)
+    contents = {
+        path.with_name(name): data for name, data in _contents(view, path.name, formats).items()
+    }
+    for target in contents:
+        check_not_input(target, view.inputs)
+        if target.suffix in _COMMON_ENDINGS and target.exists():
+            with target.open("rb") as file:
+                if models3d.MARK.encode() not in file.read(4096):
+                    raise PlanewiseError(
+                        f"{target}: is not planewise's; choose another output folder"
+                    )
+    for target, data in contents.items():
+        write_atomically(target, data)
+    return list(contents)
+
+
+def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[str, bytes]:
+    files = {}
+    meshes = triangulate(view.planes) if {"glb", "obj", "ply"} & set(formats) else []
+    if {"glb", "obj"} & set(formats):
+        atlas, uvs = texture_atlas(meshes, view.color, view.camera)
+    if "glb" in formats:
+        files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, view.gravity)
+    if "obj" in formats:
+        plain = models3d.material_name(name)
+        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=models3d.MARK)
+        files[f"{name}.obj"], files[f"{plain}.mtl"] = models3d.to_obj(
+            meshes, uvs, view.gravity, plain
+        )
+    if "ply" in formats:
+        files[f"{name}.ply"] = models3d.to_ply(meshes)
+    if "coco" in formats:
+        image = view.inputs[0].name if view.inputs else name
+        instances = [
+            Instance(plane.id, plane.kind, plane.score, plane.normal, plane.offset)
+            for plane in view.planes
+        ]
+        description = f"Model-labelled planes. {models3d.MARK} with {view.model}."
+        files[f"{name}.coco.json"] = to_coco(view.labels, instances, KINDS, image, description)
+    if "depth" in formats:
+        steps = np.round(view.planar_depth() * 1000)
+        pixels = np.where(steps < SATURATED, steps, 0).astype(np.uint16)
+        files[f"{name}.planar-depth.png"] = encode_image(pixels, "PNG")
+    if "planercnn" in formats:
+        np.save(stream := io.BytesIO(), planercnn_parameters(view.planes))
+        files[f"{name}.planercnn.npy"] = stream.getvalue()
+    return files

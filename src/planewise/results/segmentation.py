@@ -1,0 +1,256 @@
+"""The public `Segmentation`: a result that can be asked, filtered, drawn, saved and exported."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.files import AnyPath
+from planewise.core.frame import Frame, Source
+from planewise.geometry.meshes import joined
+from planewise.geometry.resample import resize_nearest
+from planewise.geometry.surfaces import planar_depth
+from planewise.io.cameras import camera_to_json
+from planewise.io.images import read_texture
+from planewise.properties.classes import KINDS, ORIENTATIONS
+from planewise.properties.extents import plane_axes, points_on_plane
+from planewise.properties.measurements import Measurements
+from planewise.results import files
+from planewise.results.export import ExportedView, export_files, planercnn_parameters
+from planewise.results.meshes import triangulate
+from planewise.results.plane import Plane, equations_of, measure_planes
+from planewise.results.table import as_html
+from planewise.visual.overlay import draw_overlay
+from planewise.visual.retexture import lay_texture
+
+Choice = int | str | Plane  # an id, a class, or a plane
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmentation:
+    """`labels` (H, W), in which 0 is no plane, and the `planes`, largest first."""
+
+    labels: np.ndarray = field(repr=False)  # (H, W) int32
+    planes: list[Plane]
+    camera: Camera
+    model: str
+    scale: Literal["measured", "estimated"] = "measured"
+    depth: np.ndarray | None = field(default=None, repr=False)  # (H, W) metres, if predicted
+    source: Source = field(default_factory=Source)
+    frame: Frame | None = field(default=None, repr=False)  # None after `load`
+    # A cache of what follows from the fields above, which `dataclasses.replace` does not carry.
+    measurements: Measurements = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        labels = self.labels
+        if labels.shape != self.camera.shape or labels.dtype.kind not in "iu":
+            raise PlanewiseError(
+                f"the labels are {labels.dtype} of shape {labels.shape}; give integers of the "
+                f"camera's shape, {self.camera.shape}"
+            )
+        gravity = None if self.frame is None else self.frame.gravity
+        estimated = self.scale == "estimated"
+        planes, measurements = measure_planes(self.planes, labels, self.camera, gravity, estimated)
+        object.__setattr__(self, "planes", planes)
+        object.__setattr__(self, "measurements", measurements)
+
+    @property
+    def equations(self) -> np.ndarray:
+        """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
+        return equations_of(self.planes)
+
+    @property
+    def gravity(self) -> np.ndarray | None:
+        """(3,) unit vector down: the frame's, or else estimated. None if the view does not tell."""
+        return self.measurements.gravity
+
+    @property
+    def floor(self) -> Plane | None:
+        return next((plane for plane in self.planes if plane.kind == "floor"), None)
+
+    @property
+    def camera_height(self) -> float | None:
+        """Metres above the floor."""
+        return None if self.floor is None else self.floor.offset
+
+    def plane_at(self, x: float, y: float) -> Plane | None:
+        label = self.labels[self._pixel(x, y)]
+        return next((plane for plane in self.planes if plane.id == label), None)
+
+    def point_at(self, x: float, y: float) -> np.ndarray | None:
+        """(3,) where the pixel's ray meets its plane. None where there is no plane."""
+        if (plane := self.plane_at(x, y)) is None:
+            return None
+        return points_on_plane(np.array([[x, y]]), self.measurements.by_id[plane.id], self.camera)[
+            0
+        ]
+
+    def filter(
+        self,
+        keep: Callable[[Plane], bool] = lambda plane: True,
+        *,
+        kind: str | None = None,
+        orientation: str | None = None,
+        min_area: float = 0.0,
+    ) -> Self:
+        """The result with only the planes that pass every test. They keep their ids."""
+        check_choice("class", kind or "other", KINDS)
+        check_choice("orientation", orientation or "unknown", ORIENTATIONS)
+        planes = [
+            plane
+            for plane in self.planes
+            if (kind is None or plane.kind == kind)
+            and (orientation is None or plane.orientation == orientation)
+            and plane.area >= min_area
+            and keep(plane)
+        ]
+        labels = self.labels * np.isin(self.labels, [plane.id for plane in planes])
+        kept = replace(self, labels=labels, planes=[replace(plane) for plane in planes])
+        kept.measurements.adopt(self.measurements.classes)  # a class does not depend on a filter
+        return kept
+
+    def planar_depth(self) -> np.ndarray:
+        """(H, W) metres: the planes' where there are any; elsewhere measured or predicted."""
+        rest = self.frame.depth if self.depth is None and self.frame else self.depth
+        if rest is not None:
+            rest = resize_nearest(rest, self.labels.shape)
+        return planar_depth(self.labels, self.equations, self.camera, rest)
+
+    def overlay(self) -> np.ndarray:
+        """(H, W, 3) RGB picture of the planes over the frame."""
+        return draw_overlay(self.labels, self.frame)
+
+    def retexture(
+        self,
+        planes: Choice | Iterable[Choice],
+        texture: AnyPath | np.ndarray | Sequence[int],
+        width: float = 1.0,
+    ) -> np.ndarray:
+        """The photo with a texture, `width` metres across, on the planes of these ids or classes.
+
+        `texture` is an image, its file, RGB from 0 to 255, or a colour such as "#c0d8e0".
+        """
+        if self.frame is None or self.frame.color is None:
+            raise PlanewiseError("retexturing needs the colour image; segment a frame that has one")
+        if not 0.001 <= width <= 1000:
+            raise PlanewiseError(f"a texture's width is {width:g} m; give 0.001 to 1000")
+        picture, pixels = self.frame.color, read_texture(texture)
+        for plane in self._chosen(planes):
+            right = plane.pose[:3, 0]
+            if plane.orientation != "horizontal":  # wallpaper hangs straight
+                down = np.array([1e-6, 1, 1e-6]) if self.gravity is None else self.gravity
+                right = np.cross(plane.normal, down)
+            frame = np.column_stack([plane_axes(plane.normal, right), plane.centroid])
+            picture = lay_texture(
+                picture, self.labels == plane.id, frame, self.camera, pixels, width
+            )
+        return picture
+
+    def save(self, path: AnyPath) -> None:
+        """Write PATH.planes.png, PATH.planes.json and, if the frame is at hand, PATH.overlay.jpg.
+
+        Predicted depth goes to PATH.predicted-depth.png, in millimetres.
+        It replaces an earlier result, but never ground truth, edited labels or an input.
+        """
+        overlay = None if self.frame is None else self.overlay()
+        files.write_result(
+            path, self.labels, self.depth, overlay, self.to_json(), self.source.files
+        )
+
+    @classmethod
+    def load(cls, path: AnyPath) -> Self:
+        """Read what `save(path)` wrote. The name of its PNG or JSON file works too."""
+        stored, classes = files.read_result(path)
+        result = cls(**stored)
+        if classes is not None:
+            result.measurements.adopt(classes)
+        return result
+
+    def export(self, path: AnyPath, formats: str | Iterable[str] = "glb") -> list[Path]:
+        """Write PATH.glb and so on, for formats such as "glb,coco". Returns the files."""
+        chosen = formats.split(",") if isinstance(formats, str) else list(formats)
+        view = ExportedView(
+            planes=self.planes,
+            labels=self.labels,
+            camera=self.camera,
+            color=None if self.frame is None else self.frame.color,
+            gravity=self.gravity,
+            model=self.model,
+            inputs=self.source.files,
+            planar_depth=self.planar_depth,
+        )
+        return export_files(view, Path(path), chosen)
+
+    def to_json(self) -> dict[str, Any]:
+        source, gravity = self.source, self.gravity
+        origin = (
+            "unknown"
+            if gravity is None
+            else "estimated"
+            if self.measurements.given_gravity is None
+            else "frame"
+        )
+        return {
+            "format_version": files.FORMAT_VERSION,
+            "camera": camera_to_json(self.camera),
+            "camera_source": source.camera,
+            "depth_unit": source.depth_unit,
+            "depth_unit_source": source.depth_unit_origin,
+            "model": self.model,
+            "scale": self.scale,
+            "gravity": None if gravity is None else gravity.tolist(),
+            "gravity_source": origin,
+            "camera_height": self.camera_height,
+            "planes": [plane.to_json() for plane in self.planes],
+        }
+
+    def to_planercnn(self) -> np.ndarray:
+        """(N, 3) in the order of `planes`: normal times offset; x right, y forward, z up."""
+        return planercnn_parameters(self.planes)
+
+    def to_open3d(self) -> Any:
+        """An `open3d.geometry.TriangleMesh` in the camera frame, coloured by plane."""
+        import open3d
+
+        vertices, colors, faces = joined(triangulate(self.planes))
+        vectors = open3d.utility
+        mesh = open3d.geometry.TriangleMesh(
+            vectors.Vector3dVector(vertices), vectors.Vector3iVector(faces)
+        )
+        mesh.vertex_colors = vectors.Vector3dVector(colors / 255)
+        return mesh
+
+    def _repr_html_(self) -> str:
+        return as_html(self.planes, self.overlay(), f"{self.model}, {self.scale} scale")
+
+    def _pixel(self, x: float, y: float) -> tuple[int, int]:
+        height, width = self.labels.shape
+        if not (-0.5 <= x < width - 0.5 and -0.5 <= y < height - 0.5):
+            raise PlanewiseError(
+                f"({x}, {y}) lies outside the {width}x{height} image; give x and y in pixels"
+            )
+        return int(y + 0.5), int(x + 0.5)
+
+    def _chosen(self, choices: Choice | Iterable[Choice]) -> list[Plane]:
+        if isinstance(choices, str):
+            choices = choices.lower().replace(" ", "").split(",")
+        chosen: dict[int, Plane] = {}
+        for choice in choices if isinstance(choices, Iterable) else [choices]:
+            wanted = str(getattr(choice, "id", choice))
+            found = {
+                plane.id: plane for plane in self.planes if wanted in (str(plane.id), plane.kind)
+            }
+            if not found:
+                there = (
+                    ", ".join(f"{plane.id} ({plane.kind})" for plane in self.planes[:12]) or "none"
+                )
+                raise PlanewiseError(f"no plane is {wanted}; choose by id or class from: {there}")
+            chosen |= found
+        return list(chosen.values())
+
+
+load = Segmentation.load

@@ -1,0 +1,1 @@
+"""The streams of samples that each model trains on."""

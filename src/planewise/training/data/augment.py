@@ -1,0 +1,47 @@
+"""Random new views of a frame: other lenses, turns, mirrors and light."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from planewise.core.camera import Camera
+from planewise.training.data.views import View, reproject
+
+
+def stretched(view: View, size: tuple[int, int]) -> View:
+    return reproject(view, replace(view.camera.resize(*size), distortion=None))
+
+
+def augmented(
+    view: View, size: tuple[int, int], most_zoom: float, rng: np.random.Generator
+) -> View:
+    """A zoom into the view, made by turning the camera so that its centre stays a real photo's."""
+    source, (width, height) = view.camera, size
+    half = np.array([source.width / source.fx, source.height / source.fy]) / 2  # tangents
+    zoom = most_zoom ** max(rng.uniform(-0.3, 1), 0) ** 1.5
+    focal = zoom * np.max(np.array(size) / 2 / half)
+    spare = np.arctan(half) - np.arctan(np.array(size) / 2 / focal)
+    middle = (np.array([source.width, source.height]) - 1) / 2 - (source.cx, source.cy)
+    yaw, pitch = middle / (source.fx, source.fy) + 0.85 * spare * rng.uniform(-1, 1, 2)
+    roll = rng.normal(0, 0.015 + 0.15 * min(zoom - 1, 0.5))
+    turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * [rng.choice([-1, 1]), 1, 1]
+    cx, cy = (width - 1) / 2, (height - 1) / 2
+    view = reproject(
+        view, Camera(width=width, height=height, fx=focal, fy=focal, cx=cx, cy=cy), turn
+    )
+    return view if view.color is None else replace(view, color=_relit(view.color, rng))
+
+
+def upside_down(view: View) -> View:
+    camera = replace(view.camera, cy=view.camera.height - 1 - view.camera.cy)
+    return reproject(view, camera, np.diag([1.0, -1.0, 1.0]))
+
+
+def _relit(color: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    grey = np.repeat(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)[..., None], 3, axis=2)
+    saturation = 0.0 if rng.random() < 0.04 else rng.uniform(0.6, 1.3)
+    color = cv2.addWeighted(color, saturation, grey, 1 - saturation, 0)
+    levels = np.linspace(0, 1, 256)[:, None, None] ** np.exp(rng.normal(0, 0.15))
+    gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))
+    return cv2.LUT(color, np.clip(255 * levels * gains, 0, 255).astype(np.uint8))

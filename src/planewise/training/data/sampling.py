@@ -1,0 +1,81 @@
+"""How a run draws its samples, and the steps that every recipe's stream shares."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.data import default_collate
+
+from planewise.nn.network import Batch, Network
+from planewise.training.data.augment import augmented, stretched
+from planewise.training.data.views import Needs, View, dataset_views, pooled, rendered_views
+
+Sample = dict[str, np.ndarray]
+_POOL_BYTES = 3 * 2**30
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings of a run that are not its network's."""
+
+    batch_size: int
+    replay: int = 1  # a step takes this many batches: one new, and the rest seen before
+    rendered: float = 0.0  # share of rendered scenes beside `--data`
+    augment: bool = True
+    pretrained: bool = True  # whether a new run starts from published weights
+    box_noise: float = 0.1  # PlaneSAM: the largest move of a box's side, over its length
+    prompts: int = 1  # PlaneSAM: prompts for each image
+    point_prompts: float = 0.0  # PlaneSAM: share of prompts that are points
+    vertical_flips: bool = False
+
+
+@dataclass(frozen=True)
+class BatchSource:
+    """Everything that a stream of batches draws on."""
+
+    data: Path | None
+    sampling: Sampling
+    network: Network  # on the CPU
+    rng: np.random.Generator
+    pre_encode: bool  # run a frozen backbone once for several uses of a sample
+
+    def frames(self, needs: Needs) -> Iterator[View] | None:
+        return None if self.data is None else dataset_views(self.data, needs, self.rng)
+
+    def views(
+        self, frames: Iterator[View] | None, needs: Needs, size: tuple[int, int], most_zoom: float
+    ) -> Iterator[View]:
+        """Views of `size`, out of `frames` and rendered scenes."""
+        rendered = rendered_views(size, needs, self.rng)
+        while True:
+            if frames is None or self.rng.random() < self.sampling.rendered:
+                yield next(rendered)
+            elif self.sampling.augment:
+                yield augmented(next(frames), size, most_zoom, self.rng)
+            else:
+                yield stretched(next(frames), size)
+
+    def batches(
+        self, samples: Iterator[Sample], uses: int = 1, share: float = 1
+    ) -> Iterator[Batch]:
+        """With a frozen backbone, each sample is encoded once and drawn about `uses` times."""
+        if self.pre_encode and self.network.frozen_backbone:
+            samples = map(self._encoded, samples)
+            size = share * _POOL_BYTES / sum(part.nbytes for part in next(samples).values())
+            samples = pooled(samples, self.rng, uses, int(size) + 1)
+        while True:
+            yield default_collate(list(islice(samples, self.sampling.batch_size)))
+
+    def _encoded(self, sample: Sample) -> Sample:
+        with torch.no_grad():
+            features = self.network.backbone(torch.from_numpy(sample["color"])[None] / 255)
+        return sample | {f"feature{i}": level[0].half().numpy() for i, level in enumerate(features)}
+
+
+def planar_color(view: View) -> np.ndarray:
+    """(3, H, W) uint8."""
+    assert view.color is not None
+    return np.ascontiguousarray(view.color.transpose(2, 0, 1))

@@ -1,0 +1,1 @@
+"""Checkpoints, the shipped models' files, and backbones from the hub."""
