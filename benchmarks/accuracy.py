@@ -23,7 +23,8 @@ def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.n
     depth that is labelled."""
     shares = []
     for frame in frames:
-        result, depth = segmenter(frame), frame.depth
+        result = segmenter(frame)
+        depth = frame.depth
         points = np.dstack([*rays_of(frame.camera), np.ones_like(depth)]) * depth[..., None]
         close = 0
         for plane in result.planes:
@@ -36,10 +37,13 @@ def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.n
 
 def rendered_scores(segmenter: pw.Segmenter, seed: int, count: int) -> dict[str, float]:
     """Scores over pixels that have depth. A large plane that is not found has infinite error."""
-    curved, errors, vois = np.zeros(2), [], []
+    curved = np.zeros(2)
+    errors = []
+    vois = []
     for index in range(count):
         frame, truth = render_frame(seed, index)
-        result, measured = segmenter(frame), frame.depth > 0
+        result = segmenter(frame)
+        measured = frame.depth > 0
         table = overlap_table(truth.labels[measured], result.labels[measured])
         curved += table[0, 1:].sum(), table[0].sum()
         vois.append(partition_scores(table).voi)
@@ -48,7 +52,8 @@ def rendered_scores(segmenter: pw.Segmenter, seed: int, count: int) -> dict[str,
             if match == 0:
                 errors.append((np.inf, np.inf))
                 continue
-            true, found = truth.planes[label - 1], result.planes[match - 1]
+            true = truth.planes[label - 1]
+            found = result.planes[match - 1]
             angle = np.degrees(np.arccos(min(true.normal @ found.normal, 1)))
             errors.append((angle, 1000 * abs(true.offset - found.offset)))
     degrees, millimetres = np.median(errors, axis=0)

@@ -33,7 +33,8 @@ def rendered(
 ) -> tuple[list, list]:
     """Relative errors of the areas of planes over 2% of the image, and gravity's errors in degrees
     where over 2% is floor. What is not found has infinite error."""
-    areas, angles = [], []
+    areas = []
+    angles = []
     for index in range(count):
         frame, truth = render_frame(seed, index, sensor=sensor)
         result = segmenter(pw.Frame(color=frame.color, depth=frame.depth, camera=frame.camera))
@@ -60,10 +61,8 @@ def class_ious(results: dict[str, pw.Segmentation]) -> dict[str, float]:
     for name, result in results.items():
         classes = read_labels(data_folder("nyu-test") / f"{name}.classes.png")
         for kind, number in NYU_CLASSES.items():
-            found, true = (
-                (result.filter(kind=kind).labels > 0) & (classes != _UNLABELLED),
-                classes == number,
-            )
+            found = (result.filter(kind=kind).labels > 0) & (classes != _UNLABELLED)
+            true = classes == number
             sums[kind] += np.sum(found & true), np.sum(found | true)
     return {kind: round(float(shared / either), 3) for kind, (shared, either) in sums.items()}
 
@@ -72,7 +71,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--scenes", type=int, default=80)
-    options, segmenter = parser.parse_args(), pw.Segmenter()
+    options = parser.parse_args()
+    segmenter = pw.Segmenter()
     for sensor in ("perfect", None):
         areas, angles = map(np.array, rendered(segmenter, options.seed, options.scenes, sensor))
         print(

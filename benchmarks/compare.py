@@ -27,7 +27,8 @@ def mean_voi(tool: Tool, frames: list[LabelledFrame]) -> float:
 
 def plot(scores: dict[str, list[float]], times: np.ndarray, path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="tight")
-    axes, colors = figure.subplots(), {}
+    axes = figure.subplots()
+    colors = {}
     for (name, values), time in zip(scores.items(), times, strict=True):
         color = colors.setdefault(name.removesuffix(", tuned"), f"C{len(colors)}")
         fill = color if name.endswith("tuned") or name == "planewise" else "white"
@@ -41,7 +42,8 @@ def plot(scores: dict[str, list[float]], times: np.ndarray, path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, default=Path("peers.png"))
-    options, segmenter = parser.parse_args(), pw.Segmenter()
+    options = parser.parse_args()
+    segmenter = pw.Segmenter()
     sets = [list(open_dataset(data_folder(name))) for name in SETS]
     timed: dict[str, Tool] = {"planewise": lambda frame: lambda: segmenter(frame).labels}
     scores = {"planewise": [mean_voi(timed["planewise"], frames) for frames in sets]}
@@ -51,8 +53,10 @@ def main() -> None:
             continue
         tools = [partial(peer.prepare, **settings) for settings in peer.settings()]
         table = np.array([[mean_voi(tool, frames) for frames in sets] for tool in tools])
-        scores[name], scores[f"{name}, tuned"] = table[0].tolist(), table.min(axis=0).tolist()
-        timed[name], timed[f"{name}, tuned"] = tools[0], tools[table[:, 0].argmin()]
+        scores[name] = table[0].tolist()
+        scores[f"{name}, tuned"] = table.min(axis=0).tolist()
+        timed[name] = tools[0]
+        timed[f"{name}, tuned"] = tools[table[:, 0].argmin()]
         for data, best in zip(SETS, table.argmin(axis=0), strict=True):
             print(f"{name} on {data}: {tools[best].keywords}", flush=True)
 

@@ -14,7 +14,8 @@ from planewise.synth.frames import render_frame
 
 def main() -> None:
     frame, truth = render_frame(2027, 3)
-    true, found = truth.labels, pw.segment(frame).labels
+    true = truth.labels
+    found = pw.segment(frame).labels
     ours, peer = median_milliseconds(
         lambda: partition_scores(overlap_table(true, found)),
         lambda: rand_score(true.ravel(), found.ravel()),

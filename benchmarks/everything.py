@@ -20,12 +20,14 @@ from planewise.runtime.models import SHIPPED
 from planewise.synth.frames import render_frame
 
 SIZES = ("256x192", "640x480", "1920x1440", "4000x3000")
-_SEED, _SENSOR = 2028, "structured-light"
+_SEED = 2028
+_SENSOR = "structured-light"
 Calls = dict[str, Callable[[], object]]
 
 
 def library(folder: Path, out: Path, segmenters: dict[str, pw.Segmenter]) -> Calls:
-    recording, tracker = pw.read_frames(folder), pw.Tracker()
+    recording = pw.read_frames(folder)
+    tracker = pw.Tracker()
     frame = recording[0]
     result = segmenters["rgbd"](frame)
 
@@ -93,7 +95,8 @@ def main() -> None:
     for size in options.sizes:
         for scene in scenes:
             with tempfile.TemporaryDirectory() as scratch:
-                folder, sides = Path(scratch, "frames"), tuple(map(int, size.split("x")))
+                folder = Path(scratch, "frames")
+                sides = tuple(map(int, size.split("x")))
                 write_labelled(folder, "room", render_frame(_SEED, scene, sides, _SENSOR)[1])
                 for name in options.interfaces:
                     calls = interfaces[name](folder, Path(scratch), segmenters)

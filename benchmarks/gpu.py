@@ -32,7 +32,8 @@ def models() -> None:
     frames, truths = zip(*pairs, strict=True)
     for model in SHIPPED:
         cpu, gpu = (pw.Segmenter(model, device) for device in ("cpu", "cuda"))
-        here, there = list(map(cpu, frames)), list(map(gpu, frames))
+        here = list(map(cpu, frames))
+        there = list(map(gpu, frames))
         repeats = all(
             np.array_equal(one.labels, batched.labels)
             for one, batched in zip(there, gpu.map(frames), strict=True)
@@ -63,7 +64,8 @@ def throughput() -> None:
 def planesam() -> None:
     """Random weights. The detector runs whole, and eight fixed boxes stand in for what it finds."""
     segmenter = paper_size("planesam", "cuda", detector="paper")
-    pipeline, frames = segmenter.loaded().pipeline, [frame for frame, _ in rendered(8)]
+    pipeline = segmenter.loaded().pipeline
+    frames = [frame for frame, _ in rendered(8)]
     masks_only = median_milliseconds(lambda: [segmenter(f, boxes=BOXES) for f in frames])
     detect = pipeline.detect
     pipeline.detect = lambda *given: (detect(*given), (BOXES, np.ones(len(BOXES))))[1]

@@ -38,18 +38,21 @@ def paper_size(model: str, device: str = "cpu", **changes: object) -> pw.Segment
         segmenter = pw.Segmenter(scratch, device)
     if model == "planercnn":  # random weights would find any number, each of which takes time
         heads = segmenter.loaded().pipeline.network.heads
-        heads.score_thresh, heads.detections_per_img = 0, 1
+        heads.score_thresh = 0
+        heads.detections_per_img = 1
     return segmenter
 
 
 @torch.inference_mode()
 def planesam(frame: pw.Frame) -> None:
-    plain, detector = EfficientSam().eval(), PaperDetector().eval()
+    plain = EfficientSam().eval()
+    detector = PaperDetector().eval()
     for stage in plain.modules():
         if isinstance(stage, DepthBranchStage):
             stage.folded = False
     color = torch.tensor(frame.color).permute(2, 0, 1)[None] / 255
-    depth, prompts = torch.tensor(frame.depth)[None, None], box_prompts(torch.tensor(BOXES)[None])
+    depth = torch.tensor(frame.depth)[None, None]
+    prompts = box_prompts(torch.tensor(BOXES)[None])
 
     def as_the_authors() -> None:
         with sdpa_kernel(SDPBackend.MATH):
@@ -88,11 +91,9 @@ def hosts(frame: pw.Frame) -> None:
     """Random weights find nothing, so post-processing is timed on what the shipped weights find:
     their outputs, enlarged to the paper's size, take the place of the paper-size network's."""
     for model in ("planeembedding", "planercnn", "planerecnet"):
-        without, whole, shipped = (
-            paper_size(model, variant="C"),
-            paper_size(model),
-            pw.Segmenter(model),
-        )
+        without = paper_size(model, variant="C")
+        whole = paper_size(model)
+        shipped = pw.Segmenter(model)
         calls = [partial(segmenter, frame) for segmenter in (without, whole, shipped)]
         off, on, small, after = median_milliseconds(
             *calls, _post_processing(model, frame), rounds=3
@@ -111,10 +112,8 @@ def _post_processing(model: str, frame: pw.Frame) -> Callable[[], object]:
         segmenter(frame)
     outputs = getattr(network, stage)(*spy.call_args.args)
     if model == "planeembedding":
-        outputs, network.stem = (
-            (interpolate(outputs[0], (192, 256), mode="bilinear"), None),
-            torch.nn.Identity(),
-        )
+        outputs = (interpolate(outputs[0], (192, 256), mode="bilinear"), None)
+        network.stem = torch.nn.Identity()
     elif model == "planerecnet":
         categories, kernels, features, depth, _ = outputs
         outputs = (
@@ -129,7 +128,8 @@ def _post_processing(model: str, frame: pw.Frame) -> Callable[[], object]:
 
 
 def photo(frame: pw.Frame) -> None:
-    segmenter, baseline = pw.Segmenter("photo"), paper_size("planeembedding")
+    segmenter = pw.Segmenter("photo")
+    baseline = paper_size("planeembedding")
     small, large = (
         pw.Frame(color=cv2.resize(frame.color, size)) for size in ((640, 480), (4000, 3000))
     )

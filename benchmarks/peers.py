@@ -57,7 +57,8 @@ def _on_cloud(frame: pw.Frame, label_points: Callable[[object], np.ndarray]) -> 
     def find() -> np.ndarray:
         open3d.utility.random.seed(0)
         points = _points(frame)[::2, ::2]
-        measured, labels = points[..., 2] > 0, np.zeros(points.shape[:2], np.int32)
+        measured = points[..., 2] > 0
+        labels = np.zeros(points.shape[:2], np.int32)
         cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points[measured]))
         labels[measured] = label_points(cloud)
         return labels.repeat(2, axis=0).repeat(2, axis=1)[: frame.shape[0], : frame.shape[1]]
@@ -71,13 +72,15 @@ def open3d_patches(frame: pw.Frame, thickness: float = 0.02, **settings: float) 
     def label_points(cloud: object) -> np.ndarray:
         cloud.estimate_normals()
         points = np.asarray(cloud.points)
-        labels, nearest = np.zeros(len(points), np.int32), np.full(len(points), np.inf)
+        labels = np.zeros(len(points), np.int32)
+        nearest = np.full(len(points), np.inf)
         for label, box in enumerate(cloud.detect_planar_patches(**settings), start=1):
             local = abs((points - box.center) @ box.R)
             own = (local <= box.extent / 2 + [0, 0, thickness]).all(axis=1) & (
                 local[:, 2] < nearest
             )
-            labels[own], nearest[own] = label, local[own, 2]
+            labels[own] = label
+            nearest[own] = local[own, 2]
         return labels
 
     return _on_cloud(frame, label_points)
@@ -94,7 +97,8 @@ def open3d_ransac(frame: pw.Frame, distance: float = 0.01, least: float = 0.01) 
             if len(inliers) < least * len(labels):
                 break
             labels[left[inliers]] = labels.max() + 1
-            left, cloud = np.delete(left, inliers), cloud.select_by_index(inliers, invert=True)
+            left = np.delete(left, inliers)
+            cloud = cloud.select_by_index(inliers, invert=True)
         return labels
 
     return _on_cloud(frame, label_points)

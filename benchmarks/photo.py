@@ -14,7 +14,8 @@ from planewise.metrics.detection import Matches
 
 def normal_errors(photo: pw.Segmenter, with_camera: bool) -> list[float]:
     """Degrees, for each plane of `rgbd` that `photo` matches at an IoU above a half."""
-    rgbd, errors = pw.Segmenter("rgbd"), []
+    rgbd = pw.Segmenter("rgbd")
+    errors = []
     for frame in (frame for frame in raw_frames("sensors") if frame.color is not None):
         measured = rgbd(frame)
         found = photo(replace(frame, depth=None, camera=frame.camera if with_camera else None))
@@ -36,7 +37,8 @@ def main() -> None:
             name, {measure: scores.estimate(measure).value.round(3).item() for measure in measures}
         )
     for with_camera in (True, False):
-        errors, camera = normal_errors(photo, with_camera), "true" if with_camera else "assumed"
+        errors = normal_errors(photo, with_camera)
+        camera = "true" if with_camera else "assumed"
         print(f"sensors, {camera} camera: median {np.median(errors):.1f} degrees of {len(errors)}")
 
 

@@ -30,7 +30,8 @@ MEASURES = ("voi", "ri", "sc", "plane_recall")
 
 
 def with_true_boxes(segmenter: pw.Segmenter, noise: float = 0, fitted: bool = False) -> Evaluation:
-    sam, rng = segmenter.loaded().pipeline, np.random.default_rng(0)
+    sam = segmenter.loaded().pipeline
+    rng = np.random.default_rng(0)
     evaluation = Evaluation("nyu-planes", "frame folder", segmenter.model, "planar")
     for labelled in open_dataset(data_folder("nyu-planes")):
         frame = labelled.frame
@@ -55,14 +56,17 @@ def main() -> None:
     options = parser.parse_args()
     print_row("variant", *MEASURES)
     for name in (name for name in options.variants if name != "shipped"):
-        (pretrained, settings), start = VARIANTS[name], None
+        pretrained, settings = VARIANTS[name]
+        start = None
         shared = {"rate": 2.5e-3, "changes": {**settings, "learns": "masks", "batch_size": 4}}
         if pretrained:
             start = options.runs / f"planesam-{name}-pretraining"
             trained(
                 start, "planesam-pretrain", data=options.masks, steps=options.steps // 3, **shared
             )
-        folder, data, steps = options.runs / f"planesam-{name}", options.data, options.steps
+        folder = options.runs / f"planesam-{name}"
+        data = options.data
+        steps = options.steps
         show(
             name,
             with_true_boxes(

@@ -20,10 +20,8 @@ def main() -> None:
     for model in options.models:
         baseline = None
         for variant in VARIANTS[model]:
-            folder, changes = (
-                options.runs / f"{model}-{variant}",
-                {"variant": variant, "rendered": 0.15},
-            )
+            folder = options.runs / f"{model}-{variant}"
+            changes = {"variant": variant, "rendered": 0.15}
             scores = scored(
                 trained(folder, model, data=options.data, steps=options.steps, changes=changes)
             )

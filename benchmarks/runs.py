@@ -31,7 +31,8 @@ def scored(method: pw.Segmenter, name: str = "nyu-planes", protocol: str = "plan
 
 def cell(evaluation: Evaluation, measure: str, baseline: Evaluation | None = None) -> str:
     """The value, or its difference from a baseline's, with its 95% interval."""
-    found, sign = evaluation.estimate(measure, baseline), "+" if baseline else ""
+    found = evaluation.estimate(measure, baseline)
+    sign = "+" if baseline else ""
     value, low, high = (f"{part.item():{sign}.3f}" for part in vars(found).values())
     return f"{value} ({low} to {high})"
 

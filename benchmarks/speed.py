@@ -46,7 +46,8 @@ def find_planes_call(frame: pw.Frame) -> Callable[[], object]:
 
 
 def frames() -> None:
-    segmenter, every = pw.Segmenter(), []
+    segmenter = pw.Segmenter()
+    every = []
     for name in ("tum", "sensors"):
         chosen = [frame for frame in raw_frames(name) if frame.shape == (480, 640)]
         ours, peer = np.transpose(
@@ -62,7 +63,9 @@ def frames() -> None:
 
 def scale() -> None:
     """One frame enlarged by about ten times the pixels, twice."""
-    segmenter, frame, before = pw.Segmenter(), next(raw_frames("tum")), None
+    segmenter = pw.Segmenter()
+    frame = next(raw_frames("tum"))
+    before = None
     for size in ((640, 480), (2024, 1518), (6400, 4800)):
         color, depth = (
             cv2.resize(image, size, interpolation=cv2.INTER_NEAREST)
@@ -104,7 +107,8 @@ def start() -> None:
 
 def folder(count: int = 1000) -> None:
     """The `sensors` frames of 640x480, over and over."""
-    recording, segmenter = pw.read_frames(data_folder("sensors")), pw.Segmenter()
+    recording = pw.read_frames(data_folder("sensors"))
+    segmenter = pw.Segmenter()
     names = [n for n, f in zip(recording.names, recording, strict=True) if f.shape == (480, 640)]
     with tempfile.TemporaryDirectory() as scratch:
         for index in range(count):

@@ -38,7 +38,10 @@ def _same_surface(normal: np.ndarray, points: np.ndarray, plane: pw.Plane) -> bo
 
 def judge(results: Iterable[pw.Segmentation]) -> Counter:
     """Tracks results with their poses hidden, and counts what became of the ids."""
-    tracker, counts, latest, before = pw.Tracker(), Counter(), {}, None
+    tracker = pw.Tracker()
+    counts = Counter()
+    latest = {}
+    before = None
     for posed in results:
         blind = replace(posed, frame=replace(posed.frame, pose=None))
         now = replace(tracker(blind), frame=posed.frame)
@@ -78,7 +81,8 @@ def _large_partners(before: pw.Segmentation, now: pw.Segmentation) -> Iterator[t
                 normal, points, other
             ):
                 overlaps.append((shared, plane.id, other.id))
-    firsts, seconds = set(), set()
+    firsts = set()
+    seconds = set()
     for _, first, second in sorted(overlaps, reverse=True):
         if first not in firsts and second not in seconds:
             yield first, second
@@ -96,14 +100,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--walks", type=int, default=30)
-    options, segmenter = parser.parse_args(), pw.Segmenter()
+    options = parser.parse_args()
+    segmenter = pw.Segmenter()
     results = [segmenter(frame) for frame in raw_frames("tum")]
     show("tum", judge(results))
     show("tum, every fourth", sum((judge(results[start::4]) for start in range(4)), Counter()))
     walks = (map(segmenter, render_walk(options.seed, index, 8)) for index in range(options.walks))
     show("rendered walks", sum(map(judge, walks), Counter()))
 
-    tracker, times = pw.Tracker(), []
+    tracker = pw.Tracker()
+    times = []
     for frame in (replace(result.frame, pose=None) for result in results):
         latest = [segmenter(frame)]
         times.append(

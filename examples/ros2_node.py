@@ -25,7 +25,9 @@ def planes_of(segmenter: pw.Segmenter, depth: np.ndarray, info: CameraInfo) -> p
 class Planes(Node):
     def __init__(self) -> None:
         super().__init__("planewise")
-        self.segmenter, self.tracker, self.bridge = pw.Segmenter(), pw.Tracker(), CvBridge()
+        self.segmenter = pw.Segmenter()
+        self.tracker = pw.Tracker()
+        self.bridge = CvBridge()
         self.labels = self.create_publisher(Image, "planes/labels", 1)
         self.floor = self.create_publisher(Plane, "planes/floor", 1)
         inputs = [

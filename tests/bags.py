@@ -12,17 +12,20 @@ from rosbags.typesys import Stores, get_typestore
 
 def rvl(depth):
     """Wilson's "Fast Lossless Depth Image Compression" (2017)."""
-    numbers, previous = [] if depth.flat[0] == 0 else [0], 0
+    numbers = [] if depth.flat[0] == 0 else [0]
+    previous = 0
     for measured, run in groupby(depth.ravel().tolist(), bool):
         run = list(run)
         numbers.append(len(run))
         for value in run if measured else ():
-            delta, previous = value - previous, value
+            delta = value - previous
+            previous = value
             numbers.append(delta << 1 ^ delta >> 31)
     nibbles = ""
     for number in numbers + [0] * int(depth.flat[-1] == 0):
         while number > 7:
-            nibbles, number = nibbles + f"{number & 7 | 8:x}", number >> 3
+            nibbles = nibbles + f"{number & 7 | 8:x}"
+            number = number >> 3
         nibbles += f"{number:x}"
     words = np.frombuffer(bytes.fromhex(nibbles + "0" * (-len(nibbles) % 8)), ">u4")
     return struct.pack("<II", *depth.shape[::-1]) + words.astype("<u4").tobytes()
@@ -46,9 +49,11 @@ def compressed(kind, data):
 
 
 def depth_message(kind):
-    header, depth = struct.pack("<iff", 0, 0, 0), clean().depth
+    header = struct.pack("<iff", 0, 0, 0)
+    depth = clean().depth
     if kind == "inverse":  # as image_transport quantises floats
-        a, b = 10_100.0, 1 - 10_100.0 / 10
+        a = 10_100.0
+        b = 1 - 10_100.0 / 10
         data = struct.pack("<iff", 0, a, b) + encoded(
             np.round(a / depth + b).astype(np.uint16), ".png"
         )
@@ -78,7 +83,8 @@ def write_bag(folder, storage="bag", depth="16UC1", count=3, color_camera=None, 
     """Depth is logged late and one frame early, so only the headers pair the images rightly."""
     ros1 = storage == "bag"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
-    types, color = store.types, clean().color
+    types = store.types
+    color = clean().color
     topics = {
         "/camera/color/image_rect": raw(color[..., ::-1], "bgr8")
         if depth in ("16UC1", "32FC1")

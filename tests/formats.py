@@ -22,7 +22,8 @@ import planewise as pw
 from planewise.synth.frames import render_frame
 
 POSE = np.eye(4)
-POSE[:3, :3], POSE[:3, 3] = Rotation.from_rotvec([0.3, -1.1, 0.5]).as_matrix(), (1.0, -2.0, 0.5)
+POSE[:3, :3] = Rotation.from_rotvec([0.3, -1.1, 0.5]).as_matrix()
+POSE[:3, 3] = (1.0, -2.0, 0.5)
 OPENGL_POSE = POSE * [1, -1, -1, 1]
 QUATERNION = Rotation.from_matrix(POSE[:3, :3]).as_quat().tolist()
 
@@ -114,7 +115,8 @@ def hypersim(folder):
 
 def hdf5(folder):
     with h5py.File(folder / "d.h5", "w") as file:
-        file["rgb"], file["depth"] = clean().color.transpose(2, 0, 1), clean().depth
+        file["rgb"] = clean().color.transpose(2, 0, 1)
+        file["depth"] = clean().depth
     return folder / "d.h5", {}
 
 
@@ -135,7 +137,8 @@ def points():
 def pcd(folder, encoding=Encoding.BINARY_COMPRESSED):
     packed = PointCloud.encode_rgb(clean().color.reshape(-1, 3))
     cloud = PointCloud.from_xyzrgb_points(np.column_stack([points(), packed]))
-    cloud.metadata.width, cloud.metadata.height = 320, 240
+    cloud.metadata.width = 320
+    cloud.metadata.height = 240
     cloud.save(folder / "d.pcd", encoding)
     return folder / "d.pcd", {"camera": None}
 
@@ -225,7 +228,8 @@ def replica(folder):
 
 
 def nerfstudio(folder):
-    camera, frames = clean().camera, []
+    camera = clean().camera
+    frames = []
     for index in range(3):
         save(folder / f"images/{index}.png", clean().color)
         save(folder / f"depths/{index}.png", millimetres())
@@ -238,13 +242,16 @@ def nerfstudio(folder):
 
 def doubtful():
     """Depth with a wrong corner, and the confidence that disowns it."""
-    depth, confidence = millimetres(), np.full((240, 320), 2, np.uint8)
-    depth[:2, :2], confidence[:2, :2] = 300, 0
+    depth = millimetres()
+    confidence = np.full((240, 320), 2, np.uint8)
+    depth[:2, :2] = 300
+    confidence[:2, :2] = 0
     return depth, confidence
 
 
 def stray(folder):
-    (color, camera), (depth, confidence) = large_color(), doubtful()
+    color, camera = large_color()
+    depth, confidence = doubtful()
     for index in range(4):  # one more than the video has
         save(folder / f"depth/{index:06d}.png", depth)
         save(folder / f"confidence/{index:06d}.png", confidence)
@@ -259,7 +266,9 @@ def stray(folder):
 
 
 def arkitscenes(folder):
-    (depth, confidence), camera, inverse = doubtful(), clean().camera, np.linalg.inv(POSE)
+    depth, confidence = doubtful()
+    camera = clean().camera
+    inverse = np.linalg.inv(POSE)
     for time in (5.100, 5.200, 5.300):
         save(folder / f"lowres_wide/41_{time:.3f}.png", clean().color)
         save(folder / f"lowres_depth/41_{time:.3f}.png", depth)
@@ -274,7 +283,8 @@ def arkitscenes(folder):
 
 
 def record3d(folder):
-    (color, camera), (depth, confidence) = large_color(), doubtful()
+    color, camera = large_color()
+    depth, confidence = doubtful()
     pose = [*Rotation.from_matrix(OPENGL_POSE[:3, :3]).as_quat(), *POSE[:3, 3]]
     metadata = {"w": 640, "h": 480, "K": camera.matrix.T.ravel().tolist(), "poses": [pose] * 3}
     with zipfile.ZipFile(folder / "scan.r3d", "w") as archive:
@@ -290,11 +300,13 @@ def record3d(folder):
 
 
 def sens(folder, depth=None):
-    (color, camera), same = large_color(), np.eye(4)
+    color, camera = large_color()
+    same = np.eye(4)
     matrices = np.float32([four_by_four(camera), same, four_by_four(clean().camera), same])
     parts = [struct.pack("<IQ", 4, 6), b"Kinect", matrices.tobytes()]
     parts.append(struct.pack("<iiIIIIfQ", 2, 1, 640, 480, 320, 240, 1000, 3))
-    color, depth = encoded(color, ".jpg"), depth or zlib.compress(millimetres().tobytes())
+    color = encoded(color, ".jpg")
+    depth = depth or zlib.compress(millimetres().tobytes())
     for pose in (POSE, np.full((4, 4), -np.inf), POSE):
         parts += [np.float32(pose).tobytes(), struct.pack("<4Q", 0, 0, len(color), len(depth))]
         parts += [color, depth]

@@ -18,7 +18,8 @@ COLORS = np.array([(90, 90, 90), (220, 30, 10), (10, 200, 60), (20, 40, 230)], n
 NORMALS, OFFSETS = (np.array(part) for part in zip(*CORNER, strict=True))
 POINTS = -NORMALS * OFFSETS[:, None]  # n·d, in our axes
 POSE = np.eye(4)
-POSE[:3, :3], POSE[:3, 3] = cv2.Rodrigues(np.array([0.4, -0.9, 0.3]))[0], (4.0, -1.0, 2.5)
+POSE[:3, :3] = cv2.Rodrigues(np.array([0.4, -0.9, 0.3]))[0]
+POSE[:3, 3] = (4.0, -1.0, 2.5)
 
 
 def scene(camera):
@@ -59,7 +60,8 @@ def scannet_color(color):
 
 def planenet_arrays():
     color, depth, labels = scene(CAMERA.resize(256, 192))
-    plane, info = np.zeros((20, 3), np.float32), np.zeros(20, np.float32)
+    plane = np.zeros((20, 3), np.float32)
+    info = np.zeros(20, np.float32)
     plane[:3] = POINTS[:, [0, 2, 1]] * [1, 1, -1]
     info[[0, 2, 5, 6, 16, 17, 18]] = CAMERA.fx, CAMERA.cx, CAMERA.fy, CAMERA.cy, 640, 480, 1000
     return {
@@ -79,7 +81,8 @@ def planenet_npz(folder):
 
 
 def planenet_tfrecords(folder):
-    arrays, writer = planenet_arrays(), TFRecordWriter(str(folder / "planes_scannet_val.tfrecords"))
+    arrays = planenet_arrays()
+    writer = TFRecordWriter(str(folder / "planes_scannet_val.tfrecords"))
     raw = {f"{key}_raw": (arrays[key].tobytes(), "byte") for key in ("image", "segmentation")}
     floats = {key: (arrays[key].ravel().tolist(), "float") for key in ("plane", "depth", "info")}
     writer.write({**raw, **floats, "num_planes": ([3], "int")})
@@ -177,7 +180,8 @@ def raw_scannet(folder):
 
 def raw_sun_rgbd(folder):
     color, depth, _ = scene(CAMERA)
-    root, millimetres = folder / "kv1/NYUdata/NYU0001", steps(depth, 1000)
+    root = folder / "kv1/NYUdata/NYU0001"
+    millimetres = steps(depth, 1000)
     save(root / "image/NYU0001.jpg", color)
     save(root / "depth/NYU0001.png", millimetres << 3 | millimetres >> 13)
     save(root / "intrinsics.txt", numbers(CAMERA.matrix.reshape(1, 9)))
@@ -185,7 +189,8 @@ def raw_sun_rgbd(folder):
 
 def raw_2d3ds(folder):
     color, depth, labels = scene(CAMERA)
-    root, name = folder / "area_1/data", "camera_a_office_1_frame_0_domain"
+    root = folder / "area_1/data"
+    name = "camera_a_office_1_frame_0_domain"
     save(root / f"rgb/{name}_rgb.png", color)
     save(root / f"depth/{name}_depth.png", np.where(labels, steps(depth, 512), 65535))
     save(root / f"pose/{name}_pose.json", json.dumps({"camera_k_matrix": CAMERA.matrix.tolist()}))

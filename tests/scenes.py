@@ -36,7 +36,8 @@ def corner(camera, planes=CORNER, directions=None):
 
 def ball(camera, centre, radius):
     directions = rays(camera)
-    a, b = np.sum(directions**2, axis=2), directions @ centre
+    a = np.sum(directions**2, axis=2)
+    b = directions @ centre
     with np.errstate(invalid="ignore"):
         depth = (b - np.sqrt(b * b - a * (np.dot(centre, centre) - radius**2))) / a
     return np.nan_to_num(depth, nan=np.inf)

@@ -61,7 +61,8 @@ def upload(page, part, path):
 
 
 def test_from_upload_to_download(page, folder, tmp_path):
-    message, name = page.locator("#message textarea"), "<img src=x onerror=alert(1)>"
+    message = page.locator("#message textarea")
+    name = "<img src=x onerror=alert(1)>"
     page.on("dialog", lambda dialog: pytest.fail("a file's name ran as a script"))
     upload(page, "color", shutil.copy(folder / "room.color.png", tmp_path / f"{name}.png"))
     page.get_by_text("Depth and camera").click()
@@ -98,7 +99,8 @@ def test_it_serves_no_other_file_and_limits_uploads(address):
     with pytest.raises(urllib.error.HTTPError, match="403"):
         urllib.request.urlopen(f"{url}/gradio_api/file={home / 'secret.txt'}")
     part = b'--b\r\nContent-Disposition: form-data; name="files"; filename="a.png"\r\n\r\n'
-    body, kind = part + bytes(51 * 2**20) + b"\r\n--b--\r\n", "multipart/form-data; boundary=b"
+    body = part + bytes(51 * 2**20) + b"\r\n--b--\r\n"
+    kind = "multipart/form-data; boundary=b"
     with pytest.raises(urllib.error.URLError, match=r"413|reset|pipe"):
         urllib.request.urlopen(
             urllib.request.Request(f"{url}/gradio_api/upload", body, {"Content-Type": kind})

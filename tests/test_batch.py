@@ -56,11 +56,9 @@ def test_ray_writes_the_same_files_although_a_worker_is_killed(run, corpus, tmp_
             while len(list(shared.glob("*.planes.png"))) < 6:
                 assert driver.poll() is None and time.monotonic() < deadline
                 time.sleep(0.01)
-            family, workers, addresses = (
-                psutil.Process(driver.pid).children(recursive=True),
-                [],
-                set(),
-            )
+            family = psutil.Process(driver.pid).children(recursive=True)
+            workers = []
+            addresses = set()
             for process in family:
                 with suppress(psutil.NoSuchProcess):
                     workers += [process] * ("_Worker" in " ".join(process.cmdline()))

@@ -15,7 +15,8 @@ import planewise as pw
 from planewise.geometry.rays import rays_of
 
 CAMERA = pw.Camera(width=160, height=120, fx=131.5, fy=129.25, cx=81.0, cy=58.5)
-K, FLAT = CAMERA.matrix, CAMERA.matrix.ravel().tolist()
+K = CAMERA.matrix
+FLAT = CAMERA.matrix.ravel().tolist()
 SIZE = {"width": 160, "height": 120}
 REALSENSE = {**SIZE, "fx": 131.5, "fy": 129.25, "ppx": 81.0, "ppy": 58.5}
 P = four_by_four(CAMERA)[:3].ravel().tolist()

@@ -15,7 +15,9 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 @pytest.mark.parametrize("model", SHIPPED)
 def test_a_model_agrees_with_the_cpu_and_with_itself(model):
     frames = [render_frame(5, index, (320, 240))[0] for index in range(9)]
-    cpu, gpu, gaps = pw.Segmenter(model), pw.Segmenter(model, "cuda"), []
+    cpu = pw.Segmenter(model)
+    gpu = pw.Segmenter(model, "cuda")
+    gaps = []
     for frame, batched in zip(frames, list(gpu.map(frames)), strict=True):
         assert np.array_equal(gpu(frame).labels, batched.labels)
         gaps.append(partition_scores(overlap_table(cpu(frame).labels, batched.labels)).voi)

@@ -12,7 +12,8 @@ import planewise as pw
 from planewise.datasets import open_dataset
 from planewise.training.data.views import Needs, dataset_views
 
-CAMERA, NYU = layouts.CAMERA, layouts.NYU
+CAMERA = layouts.CAMERA
+NYU = layouts.NYU
 # The camera of the scene, and what the layout holds.
 LAYOUTS = {
     "planenet_npz": (CAMERA.resize(256, 192), "camera labels planes"),
@@ -35,7 +36,9 @@ def test_a_layout_gives_the_scene(layout, tmp_path):
     camera, holds = LAYOUTS[layout]
     color, depth, labels = layouts.scene(camera)
     (labelled,) = open_dataset(tmp_path)
-    frame, truth, planar = labelled.frame, labelled.truth, labels > 0
+    frame = labelled.frame
+    truth = labelled.truth
+    planar = labels > 0
     assert np.mean(abs(frame.color.astype(int) - color)) < 2
     assert np.percentile(abs(frame.depth - depth)[planar], 99) < 0.005
     assert frame.depth.max() < 10
@@ -70,7 +73,9 @@ def test_a_damaged_file_is_named(layout, tmp_path):
 def test_mutated_files_give_frames_or_our_error(layout, tmp_path):
     getattr(layouts, layout)(tmp_path)
     (path,) = (p for p in tmp_path.rglob("*") if p.suffix in (".npz", ".tfrecords", ".json"))
-    whole, rng, refused = np.fromfile(path, np.uint8), np.random.default_rng(0), 0
+    whole = np.fromfile(path, np.uint8)
+    rng = np.random.default_rng(0)
+    refused = 0
     for _ in range(40):
         mutated = whole.copy()
         mutated[rng.integers(-300, 300, 3)] = rng.integers(32, 127, 3)
@@ -105,7 +110,8 @@ def test_nothing_is_unpickled(tmp_path):
 
 def test_planercnn_trims_pixels_off_their_plane_and_passes_over_lost_poses(tmp_path):
     layouts.planercnn(tmp_path)
-    frames, depth = tmp_path / "scans/scene0001_00/frames", layouts.scene(CAMERA)[1]
+    frames = tmp_path / "scans/scene0001_00/frames"
+    depth = layouts.scene(CAMERA)[1]
     depth[:50, :50] -= 0.5
     layouts.save(frames / "depth/7.png", layouts.steps(depth, 1000))
     labels = open_dataset(tmp_path)[0].truth.labels

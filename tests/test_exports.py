@@ -27,7 +27,8 @@ require(validator).validateBytes(new Uint8Array(require("fs").readFileSync(file)
 
 @pytest.fixture(scope="module")
 def exported(tmp_path_factory):
-    folder, result = tmp_path_factory.mktemp("exports"), room((-0.2, -0.1, 0.05))[0]
+    folder = tmp_path_factory.mktemp("exports")
+    result = room((-0.2, -0.1, 0.05))[0]
     result.frame.color[..., 1] = np.linspace(0, 255, 640)  # so that a texel tells its column
     result.export(folder / "room", EXPORTS)
     result.filter(min_area=1000).export(folder / "empty", EXPORTS)
@@ -45,7 +46,8 @@ def test_the_khronos_validator_accepts_it(exported, name):
 @pytest.mark.parametrize("ending", ["glb", "obj"])
 def test_a_model_stands_upright_in_metres(exported, ending):
     mesh = trimesh.load_scene(exported[0] / f"room.{ending}").to_mesh()
-    up, heights = mesh.face_normals[:, 1] > 0.999, mesh.triangles_center[:, 1]
+    up = mesh.face_normals[:, 1] > 0.999
+    heights = mesh.triangles_center[:, 1]
     assert set(heights[up].round(3)) == {-1.4, -0.7}
     assert mesh.area_faces[up & (heights > -1)].sum() == pytest.approx(0.96, rel=0.03)
 

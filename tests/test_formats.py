@@ -103,7 +103,8 @@ def test_rvl_round_trips():
         depth = (rng.integers(65536, size=(3, 7)) * (rng.random((3, 7)) < rng.random())).astype(
             "u2"
         )
-        words, found = np.frombuffer(bags.rvl(depth)[8:], "<u4"), np.zeros(21, np.uint16)
+        words = np.frombuffer(bags.rvl(depth)[8:], "<u4")
+        found = np.zeros(21, np.uint16)
         assert _decode_rvl(words, found) and np.array_equal(found, depth.ravel())
         assert not _decode_rvl(words[:-1], found)
 
@@ -258,7 +259,9 @@ def mutations(whole, rng, count):
 )
 def test_damage_gives_a_frame_or_our_error(write, tmp_path):
     path, options = write(tmp_path)
-    is_depth, rng, refused = write in formats.DEPTH_FILES, np.random.default_rng(0), 0
+    is_depth = write in formats.DEPTH_FILES
+    rng = np.random.default_rng(0)
+    refused = 0
     files = [file for file in tmp_path.rglob("*.*") if file.is_file()]
     for file in {file.suffix + file.parent.name: file for file in sorted(files)[::-1]}.values():
         whole = file.read_bytes()
@@ -277,10 +280,14 @@ def test_damage_gives_a_frame_or_our_error(write, tmp_path):
 
 
 def test_arrays_of_other_libraries():
-    color, depth, camera = clean().color, clean().depth, clean().camera
+    color = clean().color
+    depth = clean().depth
+    camera = clean().camera
 
     class Open3dIntrinsic:
-        width, height, intrinsic_matrix = 320, 240, camera.matrix
+        width = 320
+        height = 240
+        intrinsic_matrix = camera.matrix
 
     frozen = np.asfortranarray(depth)
     frozen.flags.writeable = False
@@ -304,7 +311,9 @@ def test_arrays_of_other_libraries():
 
 def test_open3d_itself():
     open3d = pytest.importorskip("open3d", exc_type=ImportError)
-    color, depth, camera = clean().color, clean().depth, clean().camera
+    color = clean().color
+    depth = clean().depth
+    camera = clean().camera
     lens = open3d.camera.PinholeCameraIntrinsic(320, 240, camera.matrix)
     for wrap in (open3d.geometry.Image, open3d.t.geometry.Image):
         frame = pw.Frame(color=wrap(color.copy()), depth=wrap(depth.copy()), camera=lens)
@@ -324,7 +333,9 @@ def contents(folder):
 
 
 def test_resuming_finishes_a_broken_run_and_redoes_nothing(run, tmp_path):
-    path, whole, broken = formats.sens(tmp_path)[0], tmp_path / "whole", tmp_path / "broken"
+    path = formats.sens(tmp_path)[0]
+    whole = tmp_path / "whole"
+    broken = tmp_path / "broken"
     assert (
         run("segment", path, "-o", whole)[0]
         == run("segment", path, "--frames", ":2", "-o", broken)[0]

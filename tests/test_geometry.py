@@ -15,7 +15,8 @@ from planewise.geometry.grid import make_grid
 from planewise.geometry.runs import KIND, components, find_runs, neighbours, paint
 
 SMALL = CAMERA.resize(320, 240)
-WHOLE, ONES = np.ones(SMALL.shape, np.int32), np.ones(SMALL.shape, np.float32)
+WHOLE = np.ones(SMALL.shape, np.int32)
+ONES = np.ones(SMALL.shape, np.float32)
 
 
 def random_plane(rng):
@@ -36,7 +37,8 @@ def test_fits_equal_weighted_least_squares(seed):
     moments = region_moments(labels, 3, grid.inverse, grid.rays, noise)
     for label in (1, 2):
         own = (labels == label) & (grid.inverse > 0)
-        design, target = rays(SMALL)[own] / noise[own, None], (grid.inverse / noise)[own]
+        design = rays(SMALL)[own] / noise[own, None]
+        target = (grid.inverse / noise)[own]
         expected, (squares,), *_ = np.linalg.lstsq(design, target)
         np.testing.assert_allclose(solve_all(moments)[label], expected, atol=1e-5)
         assert misfit(moments[label], tuple(expected)) == pytest.approx(squares / own.sum(), 1e-3)
@@ -59,7 +61,8 @@ def test_outliers_barely_move_a_robust_fit():
     normal, offset = plane((0.2, -0.3, -1), 2)
     depth = depth_of((normal, offset), rays(SMALL))
     depth[:40, :60] -= 0.1
-    grid, noise = grid_of(depth), ONES * np.float32(1e-3)
+    grid = grid_of(depth)
+    noise = ONES * np.float32(1e-3)
     plain = solve_all(region_moments(WHOLE, 2, grid.inverse, grid.rays, noise))
     robust = robust_fits(WHOLE, plain, grid.inverse, grid.rays, noise)
     before, after = (degrees_between(equations(fits)[0][1], normal) for fits in (plain, robust))
@@ -79,7 +82,8 @@ def test_noise_is_recovered_from_the_frame(scale, power):
 @pytest.mark.parametrize("radius", [3, 6, 20])
 def test_bending_is_the_angle_of_the_arc(radius):
     directions = rays(SMALL)
-    a, centre = 1 + directions[..., 0] ** 2, 1.5 + radius
+    a = 1 + directions[..., 0] ** 2
+    centre = 1.5 + radius
     depth = (centre - np.sqrt(centre**2 - a * (centre**2 - radius**2))) / a
     grid = grid_of(depth)
     moments = region_moments(WHOLE, 2, grid.inverse, grid.rays, ONES)
@@ -110,7 +114,8 @@ def test_growth_fills_just_the_cells_that_it_can_reach(seed):
     grid = make_grid(np.ones(rng.integers(1, 50, 2), np.float32), CAMERA)
     tolerance = (rng.random(grid.inverse.shape) < 0.6).astype(np.float32)
     seeds = (rng.random(tolerance.shape) < 0.02).astype(np.int32)
-    fits, edges = np.array([[0, 0, 0], [0, 0, 1.0]]), rng.random(tolerance.shape, np.float32)
+    fits = np.array([[0, 0, 0], [0, 0, 1.0]])
+    edges = rng.random(tolerance.shape, np.float32)
     grown = grow(seeds, fits, np.ones(2), grid.inverse, grid.rays, tolerance, edges, 1.0)
     assert np.array_equal(grown, ndimage.binary_propagation(seeds, mask=tolerance + seeds > 0))
 

@@ -23,7 +23,8 @@ SHORTER = {"train": ["--steps", "1", "--set", "batch_size=1"], "synth": ["--coun
 
 @pytest.fixture(scope="module")
 def files(tmp_path_factory):
-    folder, (frame, truth) = tmp_path_factory.mktemp("files"), demo_frame()
+    folder = tmp_path_factory.mktemp("files")
+    frame, truth = demo_frame()
     for name in (".", "planewise-demo/frames", "DATASET", "other-tool", "my-recording"):
         write_labelled(folder / name, "room", truth)
     Image.fromarray(frame.color).save(folder / "room.jpg")

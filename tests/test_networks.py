@@ -35,7 +35,8 @@ def test_the_shipped_weights_stay_small():
 
 
 def test_the_shipped_graph_computes_the_shipped_weights():
-    checkpoint, (frame, _) = open_checkpoint("rgbd"), render_frame(3, 0, (282, 214))
+    checkpoint = open_checkpoint("rgbd")
+    frame, _ = render_frame(3, 0, (282, 214))
     grid = make_grid(frame.depth, frame.camera)
     inputs = torch.tensor(network_inputs(grid, frame.color))[None]
     with torch.no_grad():
@@ -51,10 +52,8 @@ def test_an_rgbd_checkpoint_of_format_2_runs_and_trains(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "FORMAT_VERSION", 2)
         to_checkpoint(network, "rgbd", []).save(tmp_path / "old.safetensors")
-    checkpoint, (frame, _) = (
-        open_checkpoint(tmp_path / "old.safetensors"),
-        render_frame(3, 0, (64, 48)),
-    )
+    checkpoint = open_checkpoint(tmp_path / "old.safetensors")
+    frame, _ = render_frame(3, 0, (64, 48))
     grid = make_grid(frame.depth, frame.camera)
     inputs = torch.tensor(network_inputs(grid, frame.color))[None]
     with torch.no_grad():

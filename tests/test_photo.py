@@ -43,10 +43,8 @@ def test_the_backbone_is_dinov2(network):
 
 
 def test_the_graph_computes_the_weights(network, segmenter):
-    color, camera = (
-        np.asarray(Image.fromarray(FRAME.color).resize((252, 336))),
-        FRAME.camera.resize(252, 336),
-    )
+    color = np.asarray(Image.fromarray(FRAME.color).resize((252, 336)))
+    camera = FRAME.camera.resize(252, 336)
     inputs = (color, rays(camera)[..., :2])
     with torch.no_grad():
         expected = network(
@@ -163,7 +161,8 @@ def test_photo_can_be_fine_tuned(run, tmp_path):
 
 def test_lines_correct_a_turn_of_all_the_normals():
     axes = Rotation.from_rotvec([0.3, 0.6, 0.05]).as_matrix()
-    picture, rng = np.full((480, 640, 3), 220, np.uint8), np.random.default_rng(0)
+    picture = np.full((480, 640, 3), 220, np.uint8)
+    rng = np.random.default_rng(0)
     for index in range(18):
         start = rng.uniform((-1.5, -1, 3), (1.5, 1, 5))
         ends = np.array([start, start + 1.2 * axes[:, index % 3]]) @ CAMERA.matrix.T

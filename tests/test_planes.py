@@ -22,7 +22,8 @@ ROOM = {
 def room(turn=(-0.12, 0.2, 0.05), surfaces=ROOM, gravity=None):
     """The exact result, its planes by name, and the true gravity."""
     rotation = Rotation.from_rotvec(turn).as_matrix()
-    directions, depths = rays(CAMERA) @ rotation.T, []
+    directions = rays(CAMERA) @ rotation.T
+    depths = []
     for normal, offset, low, high in surfaces.values():
         depth = depth_of((np.array(normal), offset), directions)
         points = directions * np.minimum(depth, 99)[..., None]
@@ -48,7 +49,8 @@ def room(turn=(-0.12, 0.2, 0.05), surfaces=ROOM, gravity=None):
 def test_a_table_is_measured_from_any_side(seed):
     turn = np.random.default_rng(seed).uniform(-0.08, 0.08, 3) + np.array([-0.25, -0.1, 0])
     result, planes, gravity = room(turn)
-    table, rotation = planes["table"], Rotation.from_rotvec(turn).as_matrix()
+    table = planes["table"]
+    rotation = Rotation.from_rotvec(turn).as_matrix()
     assert [table.area, table.polygon.area] == pytest.approx([0.96, 0.96], rel=0.02)
     assert table.size == pytest.approx((1.2, 0.8), abs=0.03)
     np.testing.assert_allclose(rotation @ table.centroid, (-0.4, 0.7, 2.4), atol=0.005)

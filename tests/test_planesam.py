@@ -87,7 +87,8 @@ def test_the_authors_files_are_read(run, tmp_path):
 def test_the_best_of_three_masks_is_charged_and_all_learn_their_iou():
     target = torch.zeros(2, 4, 4)
     target[:, :2] = 1
-    right, full = 40 * target[0] - 20, torch.full((4, 4), 20.0)
+    right = 40 * target[0] - 20
+    full = torch.full((4, 4), 20.0)
     logits = torch.stack([right, full, -right, -right, full, right]).unflatten(0, (2, 3))
     losses = mask_losses(logits, torch.tensor([[1, 0.5, 0], [0, 0.5, 1]]), target, 1)
     assert all(loss < 1e-5 for loss in losses.values())
@@ -131,7 +132,8 @@ def test_both_stages_train(run, tmp_path):
     )
     assert status == 1 and "label --method sam" in err
     masks = np.zeros((2, 64, 96), bool)
-    masks[0, :40], masks[1, 20:, 30:] = True, True
+    masks[0, :40] = True
+    masks[1, 20:, 30:] = True
     write_masks(tmp_path / "data/0-00000.masks.json", masks, "test")
     assert np.array_equal(read_masks(tmp_path / "data/0-00000.masks.json", (64, 96)), masks)
     assert (
@@ -156,7 +158,8 @@ def test_it_finds_the_largest_planes(planesam, room):
 
 
 def test_a_prompt_gives_just_that_plane_from_one_embedding(planesam, room):
-    (frame, truth), calls = room, []
+    frame, truth = room
+    calls = []
     encoder = planesam.loaded().pipeline.network.sam.image_encoder
     frame = pw.Frame(color=frame.color // 2 * 2, depth=frame.depth, camera=frame.camera)
     with encoder.register_forward_hook(lambda *call: calls.append(1)):

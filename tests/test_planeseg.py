@@ -70,8 +70,10 @@ def test_edge_labels_and_loss_match_the_authors():
     ids=str,
 )
 def test_variants(options):
-    channels, sides = (16, 32, 64, 128), (30, 15, 8, 4)
-    module, variant = PlaneSeg(channels, 16, **options), options.get("variant", "E+C+R")
+    channels = (16, 32, 64, 128)
+    sides = (30, 15, 8, 4)
+    module = PlaneSeg(channels, 16, **options)
+    variant = options.get("variant", "E+C+R")
     pyramid = [
         torch.randn(2, c, n, n, requires_grad=True) for c, n in zip(channels, sides, strict=True)
     ]
@@ -159,7 +161,8 @@ def test_the_paper_size_runs(model, count):
         assert size(build_network(model, settings | {"variant": "C"})) == pytest.approx(
             count, rel=0.005
         )
-    network, view = build_network(model, settings).eval(), CAMERA.resize(128, 96)
+    network = build_network(model, settings).eval()
+    view = CAMERA.resize(128, 96)
     directions = torch.tensor(rays(view), dtype=torch.float32).permute(2, 0, 1)[None]
     with torch.no_grad():
         found = network.predict(torch.rand(1, 3, 96, 128) * 255, directions)
@@ -212,7 +215,8 @@ def test_true_depth_warps_onto_the_second_view(run, tmp_path):
         tmp_path / "pair",
     )
     run("synth", "--count", 2, "--size", "160x120", "--sensor", "perfect", "-o", tmp_path / "apart")
-    rng, needs = np.random.default_rng(0), Needs(neighbour=True)
+    rng = np.random.default_rng(0)
+    needs = Needs(neighbour=True)
     assert next(dataset_views(tmp_path / "apart", needs, rng)).neighbour is None
     for views in (
         dataset_views(tmp_path / "pair", needs, rng),

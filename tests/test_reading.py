@@ -163,7 +163,8 @@ def test_colour_modes(folder, mode):
 
 
 def test_exif_orientation(folder):
-    upright, exif = Image.open(folder / "room.color.png"), Image.Exif()
+    upright = Image.open(folder / "room.color.png")
+    exif = Image.Exif()
     files = {"depth": folder / "room.depth.png", "camera": folder / "camera.json"}
     exif[274] = 6
     upright.transpose(Image.Transpose.ROTATE_90).save(folder / "c.png", exif=exif)

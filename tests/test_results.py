@@ -57,7 +57,8 @@ def test_a_newer_or_mismatched_result_is_refused(result, tmp_path):
 def test_corrected_labels_are_not_replaced(result, tmp_path, keep_text):
     result.save(tmp_path / "room")
     result.save(tmp_path / "room")
-    path, text = tmp_path / "room.planes.png", PngInfo()
+    path = tmp_path / "room.planes.png"
+    text = PngInfo()
     with Image.open(path) as image:
         for key, value in image.text.items() if keep_text else []:
             text.add_text(key, value)

@@ -117,7 +117,8 @@ def test_distortion_is_honoured(segmenter):
 
 
 def test_a_ball_is_no_plane(segmenter):
-    room, round_ = corner(CAMERA)[0], ball(CAMERA, np.array([0, 0.1, 1.6]), 0.35)
+    room = corner(CAMERA)[0]
+    round_ = ball(CAMERA, np.array([0, 0.1, 1.6]), 0.35)
     result = segmenter(pw.Frame(depth=with_kinect_noise(np.minimum(room, round_)), camera=CAMERA))
     assert len(result.planes) == 3
     assert np.mean(result.labels[round_ < room] > 0) < 0.01

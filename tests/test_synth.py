@@ -38,7 +38,8 @@ def test_labelled_pixels_lie_on_their_plane(index):
 def test_a_ball_has_the_depth_of_a_ball_and_no_label(shape):
     builder = Builder("")
     builder.add(shape, (0.3, -0.2, 2), (1, 1, 1), rounding=0.5)
-    view, expected = view_of(builder), ball(CAMERA, np.array([0.3, -0.2, 2]), 0.5)
+    view = view_of(builder)
+    expected = ball(CAMERA, np.array([0.3, -0.2, 2]), 0.5)
     assert np.mean((view.depth > 0) != np.isfinite(expected)) < 0.002
     assert np.median(abs(view.depth - expected)[view.depth > 0]) < 2e-4
     assert not view.labels.any()
@@ -91,7 +92,8 @@ def test_a_written_frame_reads_back(tmp_path):
     frame, truth = render_frame(4, 0, SIZE)
     write_labelled(tmp_path, "a", truth)
     labelled = open_dataset(tmp_path)[0]
-    read, labels = labelled.frame, labelled.truth.labels
+    read = labelled.frame
+    labels = labelled.truth.labels
     assert read.camera == frame.camera and np.array_equal(labels, truth.labels)
     np.testing.assert_allclose(read.depth, frame.depth, atol=0.0005)
     assert pw.load(tmp_path / "a").to_json() == truth.to_json()

@@ -46,7 +46,8 @@ def test_ids_outlast_a_gap_and_never_pass_to_another_room(walks):
 
 
 def test_poses_are_used_where_there_are_any(walks):
-    tracker, result = pw.Tracker(), walks[0][0]
+    tracker = pw.Tracker()
+    result = walks[0][0]
     pose = result.frame.pose.copy()
     pose[:3, 3] += 5  # a room that looks the same, further on
     ids = [

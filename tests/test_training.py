@@ -37,7 +37,8 @@ def test_the_network_learns_a_batch():
     batch = next(
         rgbd_batches(BatchSource(None, Sampling(2), network, np.random.default_rng(0), False))
     )
-    optimizer, losses = Muon(network, rate=5e-3, decay=0), []
+    optimizer = Muon(network, rate=5e-3, decay=0)
+    losses = []
     for _ in range(100):
         optimizer.zero_grad()
         loss = sum(network.losses(batch).values())
@@ -51,7 +52,8 @@ def test_the_network_learns_a_batch():
 def test_a_run_resumes_and_is_never_overwritten(run, tmp_path):
     folder = tmp_path / "run"
     assert run("train", "rgbd", "--minutes", 0.03, "-o", folder)[0] == 0
-    first, steps = (folder / "model.safetensors").read_bytes(), steps_of(folder)
+    first = (folder / "model.safetensors").read_bytes()
+    steps = steps_of(folder)
     assert {"losses.png", "model.onnx"} < {path.name for path in folder.iterdir()}
 
     assert run("train", "rgbd", "--minutes", 0.03, "-o", folder)[0] == 1
@@ -75,7 +77,8 @@ def test_fine_tuning_on_a_users_folder(run, tmp_path):
     history = Checkpoint.load(tmp_path / "run/model.safetensors").history
     assert (history[0]["data"], history[-1]["data"]) == ("rendered", "data")
     frame = pw.Frame(depth=corner(CAMERA)[0], camera=CAMERA)
-    tuned, shipped = pw.segment(frame, model=tmp_path / "run"), pw.segment(frame)
+    tuned = pw.segment(frame, model=tmp_path / "run")
+    shipped = pw.segment(frame)
     assert len(tuned.planes) == 3 and tuned.model == "run/model.safetensors"
     assert tuned.planes[0].score != shipped.planes[0].score
 
@@ -108,7 +111,8 @@ def test_bad_options_leave_no_folder(run, tmp_path, option):
 
 
 def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, monkeypatch):
-    losses, calls = RgbdNetwork.losses, []
+    losses = RgbdNetwork.losses
+    calls = []
 
     def failing(network, batch):
         calls.append(1)
@@ -161,7 +165,8 @@ def test_muon_steps_along_the_orthogonalised_gradient():
 
 
 def test_replay_shows_each_new_sample_and_older_ones():
-    replay, older = Replay(4, dict), set()
+    replay = Replay(4, dict)
+    older = set()
     for step in range(20):
         numbers = torch.arange(3 * step, 3 * step + 3)
         batch = replay({"a": numbers, "b": -numbers[:, None].expand(3, 2**20)})
@@ -219,11 +224,14 @@ main()
 
 def test_the_judges_learn_from_rendered_scenes():
     network = RgbdPipeline(open_checkpoint("rgbd"), "cpu", 1)
-    rng, examples = np.random.default_rng(0), [judges.make_example(network, i) for i in range(40)]
+    rng = np.random.default_rng(0)
+    examples = [judges.make_example(network, i) for i in range(40)]
     cases = np.vstack([judges.cases_of(each, shipped_judges(), rng)[0] for each in examples])
     cases = cases[abs(cases[:, -2] - 0.5) > 0.4]
-    judge, unseen = judges.fit_judge(cases[: len(cases) // 2], 300), cases[len(cases) // 2 :]
-    units, same = np.empty((2, UNITS), np.float32), unseen[:, -2] > 0.5
+    judge = judges.fit_judge(cases[: len(cases) // 2], 300)
+    unseen = cases[len(cases) // 2 :]
+    units = np.empty((2, UNITS), np.float32)
+    same = unseen[:, -2] > 0.5
     said = np.array([log_odds(judge, row[:-2].copy(), units) > 0 for row in unseen])
     assert said[same].mean() > 0.75 and said[~same].mean() < 0.25
 

@@ -63,7 +63,8 @@ class _Deferred:
     """Opens a kernel's cache on first use. Most kernels are only ever called by others."""
 
     def __init__(self, function: Any, sources: set[str]) -> None:
-        self._function, self._sources = function, sources
+        self._function = function
+        self._sources = sources
 
     @cached_property
     def _opened(self) -> Any:

@@ -48,8 +48,10 @@ def read_upload(
 
 def find_planes(segmenter: Segmenter, name: str, frame: Frame | None, root: Path) -> Work:
     """Without a frame, the demo's."""
-    result, folder = segmenter(frame or demo_frame()[0]), tempfile.TemporaryDirectory(dir=root)
-    files, archive = Path(folder.name, "files"), Path(folder.name, "planewise.zip")
+    result = segmenter(frame or demo_frame()[0])
+    folder = tempfile.TemporaryDirectory(dir=root)
+    files = Path(folder.name, "files")
+    archive = Path(folder.name, "planewise.zip")
     result.save(files / name)
     model3d, *_ = result.export(files / name, EXPORTS)
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as bundle:
@@ -78,7 +80,8 @@ def select(work: Work, x: int, y: int) -> tuple[np.ndarray, str]:
     work.selected = plane.id if plane else None
     if plane is None:
         return work.result.overlay(), "There is no plane there."
-    (long, short), alone = plane.size, work.result.filter(lambda other: other.id == work.selected)
+    long, short = plane.size
+    alone = work.result.filter(lambda other: other.id == work.selected)
     text = f"Plane {plane.id} ({plane.kind}): {long:.2f} × {short:.2f} m, {plane.area:.2f} m² seen."
     return alone.overlay(), text
 

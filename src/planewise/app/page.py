@@ -64,7 +64,8 @@ def _page(root: Path) -> gr.Blocks:
                         ["", *NAMED_UNITS], label="Depth unit", allow_custom_value=True
                     )
                 with gr.Row():
-                    find, demo = gr.Button("Find planes", variant="primary"), gr.Button("Demo")
+                    find = gr.Button("Find planes", variant="primary")
+                    demo = gr.Button("Demo")
                 # Messages hold file names, so they go where nothing is read as markup.
                 message = gr.Textbox(label="Result", lines=2, interactive=False, elem_id="message")
                 download = gr.DownloadButton("Download the results", interactive=False)
@@ -100,7 +101,8 @@ def _page(root: Path) -> gr.Blocks:
                 download: gr.update(interactive=False),
             }
             with reporting(updates):
-                name, frame = "demo", None
+                name = "demo"
+                frame = None
                 if files:
                     name, frame = actions.read_upload(
                         files[0], files[1], files[2] or files[3], files[4]

@@ -106,7 +106,8 @@ class _Worker:
     def __init__(self, job: Job, folder: Path) -> None:
         with suppress(OSError):  # then a relative path is reported as absent
             os.chdir(folder)
-        self._job, self._warnings = job, BufferingHandler(capacity=10**6)
+        self._job = job
+        self._warnings = BufferingHandler(capacity=10**6)
         log.addHandler(self._warnings)
 
     def __call__(self, share: dict[str, Any]) -> Iterator[dict[str, Any]]:

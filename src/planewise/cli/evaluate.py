@@ -43,7 +43,8 @@ def evaluate(
     if model is not None and predictions is not None:
         raise PlanewiseError("--model and --predictions exclude each other; give one of them")
     method = predictions or Segmenter(options.chosen_model(model, ignore_depth)[0], device)
-    frames, page = open_dataset(dataset, split, camera=camera, depth_unit=depth_unit), None
+    frames = open_dataset(dataset, split, camera=camera, depth_unit=depth_unit)
+    page = None
     if report is not None:
         with needs_extra("datasets", "--report"):
             from planewise.evaluation.report import Report

@@ -47,13 +47,16 @@ def inspect(
 
 
 def _described(frame: Frame) -> list[str]:
-    lines, camera, source = [], frame.camera, frame.source
+    lines = []
+    camera = frame.camera
+    source = frame.source
     if frame.color is not None:
         unused = "" if source.registered else ", not registered to the depth and so not used"
         lines.append(f"colour    {frame.shape[1]}x{frame.shape[0]}{unused}")
     if frame.depth is not None:
         height, width = frame.depth.shape
-        median, share = median_depth(frame.depth), np.count_nonzero(frame.depth) / frame.depth.size
+        median = median_depth(frame.depth)
+        share = np.count_nonzero(frame.depth) / frame.depth.size
         distance = f", median distance {median:.2f} m" if median else ""
         lines.append(f"depth     {width}x{height}, {share:.0%} measured{distance}")
         lines.append(f"unit      {source.depth_unit:g} m per step, from {source.depth_unit_origin}")

@@ -14,7 +14,8 @@ from planewise.io.images import encode_image, open_image, read_texture
 from planewise.io.recordings import read_frames
 from planewise.runtime.segmenter import Segmenter, default_model
 
-_MARK, _SOFTWARE = "Retextured by planewise", ExifTags.Base.Software
+_MARK = "Retextured by planewise"
+_SOFTWARE = ExifTags.Base.Software
 
 
 def retexture(
@@ -40,7 +41,8 @@ def retexture(
     )
     if len(recording) > 1:
         raise PlanewiseError(f"{source}: holds {len(recording)} frames; give one image")
-    frame, kind = recording[0], "PNG" if output.suffix.lower() == ".png" else "JPEG"
+    frame = recording[0]
+    kind = "PNG" if output.suffix.lower() == ".png" else "JPEG"
     if output.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         output /= f"{recording.names[0]}.retextured.jpg"
     check_not_input(output, [*frame.source.files, *filter(None, [texture])])

@@ -118,7 +118,8 @@ def segment(
 def _run_many(job: SegmentJob, count: int, ray: str | None, workers: int | None) -> None:
     again = job.track or job.exports  # these need the finished frames too
     waiting = [index for index in range(count) if again or index not in job.finished]
-    rows, failures = dict[int, Row](), 0
+    rows = dict[int, Row]()
+    failures = 0
     for index, result in options.outcomes(job, waiting, ray, workers, "Finding planes"):
         if isinstance(result, Exception):
             failures += 1
@@ -147,7 +148,8 @@ def _choose_model(source: Path | None, recording: Recording) -> str:
 
 
 def _check_same_run(job: SegmentJob, index: int) -> None:
-    path, again = job.path(index), job.segment(job.recording[index])
+    path = job.path(index)
+    again = job.segment(job.recording[index])
     stored = Segmentation.load(path).to_json()
     for key, value in again.to_json().items():
         if key in ("model", "camera", "depth_unit") and stored[key] != value:

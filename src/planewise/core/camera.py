@@ -59,7 +59,8 @@ class Camera:
     def from_field_of_view(cls, width: int, height: int, degrees: float = 75.0) -> "Camera":
         """A centred camera with square pixels. The angle is along the diagonal."""
         focal = math.hypot(width, height) / 2 / math.tan(math.radians(degrees) / 2)
-        cx, cy = (width - 1) / 2, (height - 1) / 2
+        cx = (width - 1) / 2
+        cy = (height - 1) / 2
         return cls(width=width, height=height, fx=focal, fy=focal, cx=cx, cy=cy)
 
     @property
@@ -74,7 +75,8 @@ class Camera:
         """The camera of the same view at another resolution."""
         if (height, width) == self.shape:
             return self
-        across, down = width / self.width, height / self.height
+        across = width / self.width
+        down = height / self.height
         return replace(
             self,
             width=width,

@@ -132,7 +132,8 @@ def _checked_color(color: np.ndarray, order: str) -> np.ndarray:
         raise PlanewiseError(f"colour is {color.dtype}; give uint8 RGB from 0 to 255")
     check_size(color.shape[1], color.shape[0], "colour")
     if color.shape[2] == 4:  # what is transparent is no evidence; an unused alpha is all zeros
-        alpha, color = color[..., 3:], color[..., :3]
+        alpha = color[..., 3:]
+        color = color[..., :3]
         color = np.where(alpha, color, np.uint8(128)) if alpha.any() else color
     color = color.repeat(3, axis=2) if color.shape[2] == 1 else color
     return np.ascontiguousarray(color[..., ::-1] if order == "bgr" else color)

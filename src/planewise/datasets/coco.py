@@ -50,7 +50,8 @@ def _images(
         return
     path = choose_split(splits, options.split)
     with reading(path, "COCO file with images and annotations", *_FAULTS):
-        stored, grouped = read_json(path, "COCO file", _MAX_BYTES), defaultdict(list)
+        stored = read_json(path, "COCO file", _MAX_BYTES)
+        grouped = defaultdict(list)
         for annotation in stored["annotations"]:
             grouped[annotation["image_id"]].append(annotation)
         for image in stored["images"]:
@@ -67,7 +68,8 @@ def _read_planerecnet(path: Path, color: Path, annotations: Annotations) -> Labe
     matrix = parse_numbers(line, listing)
     if len(matrix) != 16:
         raise PlanewiseError(f"{listing}: expected the 16 numbers of a 4x4 matrix on line 10")
-    pixels, metres = read_color(color), read_depth(depth, 0.001)
+    pixels = read_color(color)
+    metres = read_depth(depth, 0.001)
     frame = make_frame((color, depth), pixels, metres, matrix.reshape(4, 4), 0.001)
     labels = _painted(path, annotations, frame)
     with reading(path, "COCO file with plane_paras", *_FAULTS):
@@ -90,7 +92,8 @@ def _read_s2d3ds(
     split = path.stem.split("_")[-1]
     color = path.with_name(f"images_{split}") / file
     depth = path.with_name(f"depths_{split}") / f"{file.stem.replace('rgb', 'depth')}.png"
-    pixels, metres = read_color(color), read_depth(depth, 1 / 512)
+    pixels = read_color(color)
+    metres = read_depth(depth, 1 / 512)
     frame = make_frame((color, depth), pixels, metres, camera, 1 / 512)
     return LabelledFrame(frame, make_truth(path, frame, _painted(path, annotations, frame)))
 

@@ -48,7 +48,9 @@ class Dataset:
     """Named frames, each read from disk when it is asked for."""
 
     def __init__(self, path: Path, layout: str, readers: Readers) -> None:
-        self.path, self.layout, self.names = path, layout, list(readers)
+        self.path = path
+        self.layout = layout
+        self.names = list(readers)
         self._readers = readers
 
     def __len__(self) -> int:

@@ -33,7 +33,8 @@ def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
 
     Whatever else `read_frames` takes comes without labels. `reading` holds its options.
     """
-    folder, options = Path(path), Options(split, ReadOptions(**reading))
+    folder = Path(path)
+    options = Options(split, ReadOptions(**reading))
     if not (folder.exists() and is_sequence(folder)):
         cause = (
             "is a file; give its folder" if folder.exists() else "no such folder; check the path"

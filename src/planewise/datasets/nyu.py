@@ -69,8 +69,10 @@ def _test_indices(path: Path, count: int) -> list[int]:
 def _read_planes(path: Path, picture: Path, original: Recording | None) -> LabelledFrame:
     labels, fits = read_arrays(path, "plane_instance", "plane_param")
     with reading(path, "NYUv2 plane file with a label map and (n, 3) planes"):
-        (height, width), planes = labels.shape, from_fits(fits.reshape(-1, 3))
-    color, depth = read_color(picture)[:height, :width], None
+        height, width = labels.shape
+        planes = from_fits(fits.reshape(-1, 3))
+    color = read_color(picture)[:height, :width]
+    depth = None
     if original is not None:
         whole = original[0].depth
         assert whole is not None

@@ -55,7 +55,8 @@ def make_frame(
     if isinstance(camera, str):
         calibration = choose_calibration(read_calibrations(camera), files, (height, width))
         with naming(*files):
-            camera, origin = calibration.camera((height, width)), calibration.origin
+            camera = calibration.camera((height, width))
+            origin = calibration.origin
     source = Source(ASSUMED_CAMERA if camera is None else origin, unit, "dataset", files)
     with naming(*files):
         if camera is None:

@@ -21,7 +21,8 @@ def find_npz(folder: Path, options: Options) -> Readers:
     parts = (folder / name for name in ("train", "val"))
     splits = {part.name: part for part in parts if visible(part, "[0-9]*.npz")}
     part = choose_split(splits, options.split) if splits else folder
-    paths, listing = visible(part, "[0-9]*.npz"), Path(f"{part.resolve()}.txt")
+    paths = visible(part, "[0-9]*.npz")
+    listing = Path(f"{part.resolve()}.txt")
     if paths and listing.is_file():
         names = " ".join(read_lines(listing)).split()
         paths = [part / f"{Path(name).stem}.npz" for name in names]
@@ -62,7 +63,8 @@ def _convert(
 ) -> LabelledFrame:
     with reading(path, "PlaneNet frame whose arrays have one size", IndexError):
         shape = image.shape[:2]
-        depth, segmentation = depth.reshape(shape), segmentation.reshape(shape).astype(np.int32)
+        depth = depth.reshape(shape)
+        segmentation = segmentation.reshape(shape).astype(np.int32)
         x, forward, up = points.reshape(-1, 3)[: int(count.item())].astype(float).T
         fx, cx, fy, cy, width, height = info.ravel()[[0, 2, 5, 6, 16, 17]].tolist()
     with naming(path):

@@ -17,7 +17,8 @@ from planewise.io.texts import map_array, read_lines, read_pose, read_settings
 
 _NO_PLANE = 167771
 _OFF_PLANE = 0.1  # metres
-_LEAST_PIXELS, _LEAST_WIDTH = 500, 10  # at 640×480
+_LEAST_PIXELS = 500
+_LEAST_WIDTH = 10  # at 640×480
 
 
 def find_planercnn(folder: Path, options: Options) -> Readers:
@@ -41,7 +42,8 @@ def _read(scene: Path, index: str) -> LabelledFrame:
     fx, fy, cx, cy = read_settings(scene / f"{scene.name}.txt", keys)
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
     pose = read_pose(scene / f"frames/pose/{index}.txt")
-    color, depth = read_color(files[0]), read_depth(files[1], 0.001)
+    color = read_color(files[0])
+    depth = read_depth(files[1], 0.001)
     frame = make_frame(files, color, depth, matrix, 0.001, pose)
     if pose is None:  # tracking was lost, so the planes cannot be placed
         return LabelledFrame(frame)
@@ -64,7 +66,8 @@ def _read(scene: Path, index: str) -> LabelledFrame:
 def _trimmed(labels: np.ndarray, planes: np.ndarray, frame: Frame) -> np.ndarray:
     """Drop what the mesh's projection got wrong: pixels off their plane, slivers and specks."""
     assert frame.depth is not None and frame.camera is not None
-    (x, y), scale = rays_of(frame.camera), labels.size / (640 * 480)
+    x, y = rays_of(frame.camera)
+    scale = labels.size / (640 * 480)
     a, b, c, offset = (column.take(labels) for column in planes.T)
     close = (abs((a * x + b * y + c) * frame.depth + offset) <= _OFF_PLANE) | (frame.depth == 0)
     kept = np.zeros_like(labels)

@@ -16,7 +16,8 @@ _CHECKSUM = 4
 
 def record_offsets(path: Path) -> Iterator[int]:
     with reading(path, "tfrecords file", struct.error), path.open("rb") as file:
-        offset, size = 0, path.stat().st_size
+        offset = 0
+        size = path.stat().st_size
         while offset < size:
             file.seek(offset)
             length, _ = _HEADER.unpack(file.read(_HEADER.size))
@@ -38,7 +39,8 @@ def read_record(path: Path, offset: int, keys: Sequence[str]) -> list[np.ndarray
         record = file.read(_HEADER.unpack(file.read(_HEADER.size))[0])
         if file.read(_CHECKSUM) != TFRecordWriter.masked_crc(record):
             raise ValueError(f"the record at byte {offset} fails its checksum")
-        features, arrays = example_pb2.Example.FromString(record).features.feature, []
+        features = example_pb2.Example.FromString(record).features.feature
+        arrays = []
         for key in keys:
             kind = features[key].WhichOneof("kind")
             if kind is None:

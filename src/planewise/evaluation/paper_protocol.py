@@ -38,12 +38,15 @@ def select_boxes(detected: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 def predict_as_the_paper(model: LoadedModel, labelled: LabelledFrame) -> Prediction:
     """The true planes give the depth, true boxes pick the prompts, and masks may overlap."""
-    frame, truth, camera = labelled.frame, labelled.truth, labelled.frame.camera
+    frame = labelled.frame
+    truth = labelled.truth
+    camera = labelled.frame.camera
     if frame.color is None or frame.depth is None or camera is None or truth is None:
         raise PlanewiseError(
             f"{frame.source.files[0]}: the planesam protocol needs colour, depth and labels"
         )
-    size, planes = frame.shape[::-1], truth.planes
+    size = frame.shape[::-1]
+    planes = truth.planes
     depth = resize_nearest(frame.depth, frame.shape)
     planes = to_equations(fit_labels(truth.labels, depth, camera)) if planes is None else planes
     sam: Any = model.pipeline

@@ -45,9 +45,12 @@ def read_prediction(folder: Path, name: str, frame: Frame) -> Prediction:
         folder / f"{name}.{end}" for end in ("planes.png", "planes.json", "predicted-depth.png")
     )
     stored = read_labels(path)
-    labels, planes, scores = make_truth(path, frame, stored).labels, None, None
+    labels = make_truth(path, frame, stored).labels
+    planes = None
+    scores = None
     if listed.is_file():
-        entries, ids = read_plane_list(listed, stored), np.zeros(labels.max() + 1, int)
+        entries = read_plane_list(listed, stored)
+        ids = np.zeros(labels.max() + 1, int)
         ids[labels] = stored
         planes = None if entries.equations is None else entries.equations[ids]
         scores = None if entries.scores is None else entries.scores[ids]

@@ -88,7 +88,8 @@ def _image(content: bytes, kind: str, text: str) -> str:
 
 def _curves(curves: dict[str, dict[str, list[float | None]]]) -> bytes:
     panels = {part: texts for part, texts in _PANELS.items() if any(part in key for key in curves)}
-    figure, picture = Figure(figsize=(4 * len(panels), 3.4), layout="tight"), io.BytesIO()
+    figure = Figure(figsize=(4 * len(panels), 3.4), layout="tight")
+    picture = io.BytesIO()
     row = figure.subplots(1, len(panels), squeeze=False)[0]
     for axes, (part, (title, label)) in zip(row, panels.items(), strict=True):
         for key in (key for key in curves if part in key):

@@ -27,7 +27,10 @@ TRIMAPS = ("trimap_either", "trimap_truth", "trimap_prediction")
 
 # The groups of measures, each of which is computed whole or not at all.
 LABEL_MEASURES = "VOI, RI, SC, recall, precision, trimap and sizes"
-DEPTH_RECALL, NORMAL_RECALL, AP, DEPTH = "recall by depth", "recall by normal", "AP", "depth"
+DEPTH_RECALL = "recall by depth"
+NORMAL_RECALL = "recall by normal"
+AP = "AP"
+DEPTH = "depth"
 
 
 def curve_axes(protocol: str) -> dict[str, np.ndarray]:
@@ -61,7 +64,9 @@ class FrameScores:
 
 
 def score_frame(labelled: LabelledFrame, prediction: Prediction, protocol: str) -> FrameScores:
-    scores, frame, sensor = FrameScores(), labelled.frame, labelled.frame.depth
+    scores = FrameScores()
+    frame = labelled.frame
+    sensor = labelled.frame.depth
     if sensor is not None:
         sensor = resize_nearest(sensor, frame.shape)
     if sensor is None:
@@ -83,13 +88,17 @@ def _score_planes(
     prediction: Prediction,
     protocol: str,
 ) -> None:
-    true, found, counted = truth.labels, prediction.labels, np.ones(frame.shape, bool)
+    true = truth.labels
+    found = prediction.labels
+    counted = np.ones(frame.shape, bool)
     if truth.ignored is not None:
         counted = ~truth.ignored
-        true, found = true * counted, found * counted
+        true = true * counted
+        found = found * counted
     matches = Matches.between(true, found)
     if prediction.masks is not None:
-        table, areas = mask_table(true, prediction.masks)[1:], matches.table[1:].sum(axis=1)
+        table = mask_table(true, prediction.masks)[1:]
+        areas = matches.table[1:].sum(axis=1)
         partition = partition_scores(table, areas)
     elif protocol == "all":
         counted = counted if sensor is None else counted & (sensor > LEAST_DEPTH)
@@ -102,7 +111,8 @@ def _score_planes(
         scores.average(group, **{f"pixel_recall{ending}": pixels})
         total = matches.true_count
         if protocol == "all":  # PlaneRCNN averages over frames, where PlaneTR pools the planes
-            planes, total = planes / max(total, 1), min(total, 1)
+            planes = planes / max(total, 1)
+            total = min(total, 1)
         scores.pool(group, f"plane_recall{ending}", planes, total)
 
     scores.average(LABEL_MEASURES, **partition._asdict())
@@ -112,7 +122,8 @@ def _score_planes(
     scores.average(LABEL_MEASURES, trimap_5=trimaps["trimap_either"][4], **trimaps)
     scores.average(LABEL_MEASURES, **size_scores(matches.table, SIZE_IMAGE / true.size))
 
-    camera, planes = frame.camera, truth.planes
+    camera = frame.camera
+    planes = truth.planes
     if planes is None and sensor is not None and camera is not None:
         planes = to_equations(fit_labels(true, sensor, camera))
     if planes is None or camera is None or prediction.planes is None:

@@ -57,7 +57,10 @@ class Evaluation:
         return Estimate(values[0], low, high)
 
     def to_json(self) -> dict[str, Any]:
-        axes, values, intervals, curves = curve_axes(self.protocol), {}, {}, {}
+        axes = curve_axes(self.protocol)
+        values = {}
+        intervals = {}
+        curves = {}
         reasons = dict(self.not_computed)
         for measure in self.measures:
             estimate = self.estimate(measure)
@@ -66,7 +69,8 @@ class Evaluation:
                 at = axes[measure].tolist()
                 curves[measure] = {"thresholds": at, "values": value, "low": low, "high": high}
                 continue
-            values[measure], intervals[measure] = value[0], low + high
+            values[measure] = value[0]
+            intervals[measure] = low + high
             if value[0] is None:
                 reasons[measure] = "no frame has such planes"
         if not self.labelled_frames:
@@ -95,7 +99,9 @@ class Evaluation:
 
     def _resampled(self, measure: str) -> np.ndarray:
         """(1 + RESAMPLES, length): the measure, then its values on frames drawn anew."""
-        table, frames, rng = self._table(measure), len(self.names), np.random.default_rng(0)
+        table = self._table(measure)
+        frames = len(self.names)
+        rng = np.random.default_rng(0)
         sums = [table.sum(axis=1)]
         for _ in range(RESAMPLES):
             sums.append(np.bincount(rng.integers(frames, size=frames), minlength=frames) @ table)

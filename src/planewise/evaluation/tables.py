@@ -34,7 +34,8 @@ _QUOTED = {"depth": ((0.1, 0.6), " m"), "normal": ((5.0, 30.0), "°")}
 
 def heading(summary: dict[str, Any]) -> list[str]:
     """`summary` is an evaluation's JSON."""
-    frames, labelled = summary["frames"], summary["labelled_frames"]
+    frames = summary["frames"]
+    labelled = summary["labelled_frames"]
     count = f"{frames} frames" + (f", {labelled} of them labelled" if labelled < frames else "")
     origin = ", model-labelled" if summary["model_labelled"] else ""
     return [

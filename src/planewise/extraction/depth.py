@@ -78,7 +78,8 @@ def _plane_cells(
     seeds = find_seeds(inverse, rays, covered, planarity, edges, focal, tuning)
     maps = Maps(inverse, rays, seeds.noise, planarity, edges)
     regions = judge_seeds(seeds, maps, focal, judges, tuning, unused, unused)
-    labels, moments = regions.plane[seeds.labels], regions.planes
+    labels = regions.plane[seeds.labels]
+    moments = regions.planes
     fits = robust_run_fits(seeds.run_moments, labels, moments)
 
     reach = reach_of(inverse, seeds.noise, focal, tuning)
@@ -88,7 +89,8 @@ def _plane_cells(
         for u in range(inverse.shape[1]):
             joins = covered[v, u] & (planarity[v, u] > np.float32(tuning.grow_planarity))
             tolerance[v, u] *= reach[v, u] * np.sqrt(planarity[v, u]) * np.float32(joins)
-    slack, scores = roughness(moments), np.zeros(len(moments))
+    slack = roughness(moments)
+    scores = np.zeros(len(moments))
     for label in range(1, len(moments)):
         slack[label] = min(max(slack[label], 1), _MOST_SLACK)  # a rough surface keeps its pixels
         scores[label] = min(moments[label, PLANARITY] / moments[label, CELLS], 1)
@@ -109,13 +111,15 @@ def judge_seeds(
     far_record: np.ndarray,
 ) -> Regions:
     """Merge neighbours, drop what is curved, merge across occluders, and keep the sure planes."""
-    runs, moments = seeds.runs, seeds.moments.copy()
+    runs = seeds.runs
+    moments = seeds.moments.copy()
     cells = paint(runs, seeds.labels, np.zeros(maps.inverse.shape, np.int32))
     near, rims = near_links(cells, moments, maps)
     first = merge(near, moments, judges.near, tuning.merge_near, True, focal, near_record)
     features = describe_regions(runs, first[seeds.labels], moments, maps.inverse, maps.rays, focal)
     odds = flatness(features, moments, judges.flat)
-    curved, kept = np.zeros(len(odds), np.float32), np.zeros(len(odds), np.int32)
+    curved = np.zeros(len(odds), np.float32)
+    kept = np.zeros(len(odds), np.int32)
     for label in range(1, len(odds)):
         curved[label] = odds[first[label]] < tuning.curved
         if curved[label]:
@@ -123,25 +127,30 @@ def judge_seeds(
     far = far_links(near, rims, first, moments, maps, tuning.see_through)
     second = merge(far, moments, judges.apart, tuning.merge_apart, False, focal, far_record)
 
-    planes, count = np.zeros_like(moments), 1
+    planes = np.zeros_like(moments)
+    count = 1
     for label in np.argsort(-moments[:, CELLS]):
         size = moments[label, CELLS] / tuning.plane_cells
         # The smaller it is, the surer the judge must be.
         if size >= 1 and odds[label] > tuning.small_plane - tuning.smallness * np.log(size):
             for k in range(moments.shape[1]):
                 planes[count, k] = moments[label, k]
-            kept[label], count = count, count + 1
+            kept[label] = count
+            count = count + 1
     return Regions(first, features, curved, kept[second[first]], planes[:count])
 
 
 @kernel
 def reach_of(inverse: np.ndarray, noise: np.ndarray, focal: float, tuning: Tuning) -> np.ndarray:
     """(h, w) how far from its plane each cell may lie, in inverse depth."""
-    least, most = np.float32(tuning.reach_cells / focal), np.float32(tuning.reach_cap)
-    reach, times = np.empty_like(noise), np.float32(tuning.reach)
+    least = np.float32(tuning.reach_cells / focal)
+    most = np.float32(tuning.reach_cap)
+    reach = np.empty_like(noise)
+    times = np.float32(tuning.reach)
     for v in range(reach.shape[0]):
         for u in range(reach.shape[1]):
-            w, unit = inverse[v, u], noise[v, u]
+            w = inverse[v, u]
+            unit = noise[v, u]
             reach[v, u] = min(max(unit * times, w * least), max(w * most, unit))
     return reach
 

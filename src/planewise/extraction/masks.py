@@ -54,13 +54,15 @@ def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, .
     A mask that better ones mostly cover is dropped. Elsewhere the surer mask wins.
     """
     taken = np.zeros(logits.shape[1:], bool)
-    labels, best = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    labels = np.zeros(shape, np.int32)
+    best = np.zeros(shape, np.float32)
     for index in np.argsort(-scores, kind="stable"):
         mask = logits[index] > 0
         if np.count_nonzero(mask & taken) < _DUPLICATE * np.count_nonzero(mask):
             taken |= mask
             claim = np.tanh(cv2.resize(logits[index], shape[::-1]) / 2) * max(scores[index], 1e-3)
-            labels[claim > best], best = index + 1, np.maximum(best, claim)
+            labels[claim > best] = index + 1
+            best = np.maximum(best, claim)
     return labels
 
 
@@ -77,10 +79,14 @@ def planes_from_masks(
     Best first, each mask takes the free tiles that lie on its main plane. So the depth settles
     overlaps, and a mask that spills over a crease does not rob its neighbour.
     """
-    inverse, rays, count = grid.inverse, grid.rays, 1 + len(scores)
+    inverse = grid.inverse
+    rays = grid.rays
+    count = 1 + len(scores)
     rough = resolve_overlaps(logits, scores, inverse.shape)
     inside = _cores(rough) & (inverse > 0)
-    flat, no_edges, focal = np.ones_like(inverse), np.zeros_like(inverse), grid.focal
+    flat = np.ones_like(inverse)
+    no_edges = np.zeros_like(inverse)
+    focal = grid.focal
     noise = find_seeds(inverse, rays, inside, flat, no_edges, focal, TUNING).noise
     noise *= np.float32(tuning.noise)
 
@@ -96,9 +102,11 @@ def planes_from_masks(
 
     near = cv2.dilate((seeds > 0).view(np.uint8), np.ones((tuning.margin,) * 2, np.uint8)) > 0
     reach = reach_of(inverse, noise, focal, TUNING)
-    tolerance, slack = reach * (near & bridge_gaps(inverse)), np.full(count, tuning.slack)
+    tolerance = reach * (near & bridge_gaps(inverse))
+    slack = np.full(count, tuning.slack)
     moments = region_moments(seeds, count, inverse, rays, noise)
-    maps, judges = Maps(inverse, rays, noise, flat, no_edges + UNKNOWN_EDGE), shipped_judges()
+    maps = Maps(inverse, rays, noise, flat, no_edges + UNKNOWN_EDGE)
+    judges = shipped_judges()
     links, rims = near_links(seeds, moments, maps)
     owner = merge(links, moments, judges.near, tuning.merge_near, True, focal, NO_RECORD)
     links = far_links(links, rims, owner, moments, maps, TUNING.see_through)
@@ -121,11 +129,15 @@ def _cores(labels: np.ndarray) -> np.ndarray:
 @kernel
 def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[Fit, int]:
     """The plane that holds the most of these tiles, and how many."""
-    best, most, total = (0.0, 0.0, 0.0), 0, np.empty(moments.shape[1])
+    best = (0.0, 0.0, 0.0)
+    most = 0
+    total = np.empty(moments.shape[1])
     for start in tiles[:: len(tiles) // _TRIES + 1]:
-        fit, held = solve(moments[start]), 0
+        fit = solve(moments[start])
+        held = 0
         for _ in range(4):  # one tile's tilt is rough, and improves as others join
-            total[:], held = 0, 0
+            total[:] = 0
+            held = 0
             for tile in tiles:
                 if misfit(moments[tile], fit) < limit:
                     held += 1
@@ -133,7 +145,8 @@ def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[F
                         total[k] += moments[tile, k]
             fit = solve(total)
         if held > most:
-            best, most = fit, held
+            best = fit
+            most = held
     return best, most
 
 
@@ -142,10 +155,12 @@ def _claim(
     moments: np.ndarray, columns: int, claims: np.ndarray, order: np.ndarray, tuning: MaskTuning
 ) -> np.ndarray:
     """The label of each tile. `claims` (masks, tiles) says which tiles each mask covers."""
-    owner, limit = np.zeros(len(moments), np.int32), tuning.misfit**2
+    owner = np.zeros(len(moments), np.int32)
+    limit = tuning.misfit**2
     measured = moments[:, CELLS] >= tuning.tile**2 / 3
     for mask in order:
-        own, free = measured & claims[mask], measured & (owner == 0)
+        own = measured & claims[mask]
+        free = measured & (owner == 0)
         fit, held = _main_plane(moments, np.flatnonzero(own & free), limit)
         if held >= max(tuning.tiles, tuning.share * own.sum()):
             # From the mask, it spreads to every adjoining tile that lies on the same plane.
@@ -153,7 +168,9 @@ def _claim(
             while waiting:
                 tile = waiting.pop()
                 if 0 < tile < len(free) and free[tile] and misfit(moments[tile], fit) < limit:
-                    owner[tile], free[tile], column = mask + 1, False, (tile - 1) % columns
+                    owner[tile] = mask + 1
+                    free[tile] = False
+                    column = (tile - 1) % columns
                     sides = (tile - (column > 0), tile + (column < columns - 1))
                     waiting.extend((*sides, tile - columns, tile + columns))
     return owner

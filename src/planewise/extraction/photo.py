@@ -45,7 +45,9 @@ def photo_planes(
     maps: np.ndarray, color: np.ndarray, camera: Camera, tuning: PhotoTuning = PHOTO_TUNING
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(h, w) labels, with (N, 3) fits and (N,) scores by label."""
-    planarity, edges, inverse = maps[layout.PLANARITY], maps[layout.EDGE], 1 / maps[layout.DEPTH]
+    planarity = maps[layout.PLANARITY]
+    edges = maps[layout.EDGE]
+    inverse = 1 / maps[layout.DEPTH]
     cells = camera.resize(*planarity.shape[::-1])
     rays = np.array(rays_of(cells), order="C")
     inside = (planarity > tuning.seed_planarity) & (edges < tuning.seed_edge)
@@ -95,7 +97,8 @@ def _cluster(
         for u in range(seeds.shape[1] - 2):
             for other in (seeds[v + 2, u], seeds[v, u + 2]):
                 touching[seeds[v, u], other] = touching[other, seeds[v, u]] = True
-    costs, owner = np.full((count, count), np.inf, np.float32), np.arange(count).astype(np.int32)
+    costs = np.full((count, count), np.inf, np.float32)
+    owner = np.arange(count).astype(np.int32)
 
     def update(label: int, others: int) -> None:
         for other in range(1, others):

@@ -42,7 +42,8 @@ def _spread(blocks: np.ndarray, height: int, width: int) -> np.ndarray:
     line = packed.view(np.uint8)
     for channel in range(len(maps)):
         for v in range(height):
-            row, place = np.uint64(v // BLOCK), np.uint64(channel * BLOCK + v % BLOCK)
+            row = np.uint64(v // BLOCK)
+            place = np.uint64(channel * BLOCK + v % BLOCK)
             for column in range(len(packed)):
                 packed[column] = blocks[row, column, place]
             for u in range(width):

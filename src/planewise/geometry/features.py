@@ -10,7 +10,8 @@ from planewise.geometry.grid import Grid, make_grid
 from planewise.jit import kernel
 
 DEPTH_CHANNELS = 7  # validity, normal (3), fine and coarse relief, range
-STEP, ZERO = 1 / 64, 128  # an input byte stands for STEP * (byte - ZERO)
+STEP = 1 / 64
+ZERO = 128  # an input byte stands for STEP * (byte - ZERO)
 _MULTIPLE = 16
 _WINDOW = 7  # cells: the surroundings of coarse relief
 f32 = np.float32
@@ -53,7 +54,8 @@ def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -
 @kernel
 def _slope(before: f32, here: f32, after: f32) -> f32:
     """A central difference, or a one-sided one beside a hole."""
-    low, high = before if before > 0 else here, after if after > 0 else here
+    low = before if before > 0 else here
+    high = after if after > 0 else here
     return (high - low) * (f32(0.5) if before * after > 0 else f32(1))
 
 
@@ -67,15 +69,26 @@ def _squash(value: f32) -> f32:
 def _depth_features(
     bordered: np.ndarray, rays: np.ndarray, fx: f32, fy: f32, out: np.ndarray
 ) -> None:
-    (height, width), focal, half = rays.shape[1:], np.sqrt(fx * fy), _WINDOW // 2
+    height, width = rays.shape[1:]
+    focal = np.sqrt(fx * fy)
+    half = _WINDOW // 2
     line = np.empty((DEPTH_CHANNELS, width), f32)
-    valid, a, b, c = line[0], line[1], line[2], line[3]
-    fine, coarse, near = line[4], line[5], line[6]
-    total, count = np.empty(bordered.shape[1], f32), np.empty(bordered.shape[1], f32)  # of columns
+    valid = line[0]
+    a = line[1]
+    b = line[2]
+    c = line[3]
+    fine = line[4]
+    coarse = line[5]
+    near = line[6]
+    total = np.empty(bordered.shape[1], f32)
+    count = np.empty(bordered.shape[1], f32)  # of columns
     # Few arrays to a loop: with more, the compiler gives up on vectorising it.
     for v in range(height):
-        above, below = bordered[v + half - 1, half:], bordered[v + half + 1, half:]
-        row, xs, ys = bordered[v + half, half - 1 :], rays[0, v], rays[1, v]
+        above = bordered[v + half - 1, half:]
+        below = bordered[v + half + 1, half:]
+        row = bordered[v + half, half - 1 :]
+        xs = rays[0, v]
+        ys = rays[1, v]
         for u in range(width):
             valid[u] = f32(1) if row[u + 1] > 0 else f32(0)
             near[u] = valid[u] * _squash(f32(1.4) * np.sqrt(row[u + 1]) - f32(1))
@@ -89,7 +102,9 @@ def _depth_features(
             scale = (
                 f32(2) * valid[u] / np.sqrt(a[u] * a[u] + b[u] * b[u] + c[u] * c[u] + f32(1e-12))
             )
-            a[u], b[u], c[u] = a[u] * scale, b[u] * scale, c[u] * scale - valid[u]
+            a[u] = a[u] * scale
+            b[u] = b[u] * scale
+            c[u] = c[u] * scale - valid[u]
         # Relief is the height above the surroundings, in widths of a cell.
         for u in range(width):
             here = row[u + 1]
@@ -99,16 +114,20 @@ def _depth_features(
         for u in range(len(total)):
             summed = seen = f32(0)
             for k in range(_WINDOW):
-                summed, seen = summed + bordered[v + k, u], seen + f32(bordered[v + k, u] > 0)
-            total[u], count[u] = summed, seen
+                summed = summed + bordered[v + k, u]
+                seen = seen + f32(bordered[v + k, u] > 0)
+            total[u] = summed
+            count[u] = seen
         for u in range(width):
             summed = seen = f32(0)
             for k in range(_WINDOW):
-                summed, seen = summed + total[np.uint64(u + k)], seen + count[np.uint64(u + k)]
+                summed = summed + total[np.uint64(u + k)]
+                seen = seen + count[np.uint64(u + k)]
             relief = (f32(1) - summed / (seen * row[u + 1])) * focal
             coarse[u] = _squash(relief) if row[u + 1] > 0 else f32(0)
         for channel in range(DEPTH_CHANNELS):
-            values, stored = line[channel], out[channel, v]
+            values = line[channel]
+            stored = out[channel, v]
             for u in range(width):
                 stored[u] = min(max(np.int32(values[u] * f32(1 / STEP) + f32(ZERO + 0.5)), 0), 255)
 

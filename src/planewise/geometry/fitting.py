@@ -27,7 +27,8 @@ def region_moments(
     for v in range(height):
         u = 0
         while u < width:
-            label, start = labels[v, u], u
+            label = labels[v, u]
+            start = u
             u = run_end(labels, v, start)
             if label > 0:
                 add_run(moments, label, inverse, rays, noise, None, v, start, u)
@@ -50,12 +51,22 @@ def add_run(
     total = sx = sy = sw = xx = xy = yy = xw = yw = ww = cells = flat = 0.0
     v = np.uint64(row)
     for u in range(np.uint64(start), np.uint64(end)):  # unsigned indices let the loop vectorise
-        x, y, w = np.float64(rays[0, v, u]), np.float64(rays[1, v, u]), np.float64(inverse[v, u])
+        x = np.float64(rays[0, v, u])
+        y = np.float64(rays[1, v, u])
+        w = np.float64(inverse[v, u])
         seen = 1.0 if w > 0 else 0.0
         k = seen if noise is None else seen / (noise[v, u] * noise[v, u])
-        total, sx, sy, sw, cells = total + k, sx + k * x, sy + k * y, sw + k * w, cells + seen
-        xx, xy, yy = xx + k * x * x, xy + k * x * y, yy + k * y * y
-        xw, yw, ww = xw + k * x * w, yw + k * y * w, ww + k * w * w
+        total = total + k
+        sx = sx + k * x
+        sy = sy + k * y
+        sw = sw + k * w
+        cells = cells + seen
+        xx = xx + k * x * x
+        xy = xy + k * x * y
+        yy = yy + k * y * y
+        xw = xw + k * x * w
+        yw = yw + k * y * w
+        ww = ww + k * w * w
         flat += seen if planarity is None else seen * planarity[v, u]
     for i, value in enumerate((total, sx, sy, sw, xx, xy, yy, xw, yw, ww, cells, flat)):
         moments[label, i] += value
@@ -70,9 +81,13 @@ def centre(m: np.ndarray) -> tuple[float, float, float]:
 @kernel
 def spreads(m: np.ndarray) -> tuple[float, float]:
     """The variance of a region's rays across it and along it."""
-    (x, y, _), share = centre(m), 1 / m[WEIGHT]
-    xx, xy, yy = m[XX] * share - x * x, m[XY] * share - x * y, m[YY] * share - y * y
-    middle, apart = (xx + yy) / 2, np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
+    x, y, _ = centre(m)
+    share = 1 / m[WEIGHT]
+    xx = m[XX] * share - x * x
+    xy = m[XY] * share - x * y
+    yy = m[YY] * share - y * y
+    middle = (xx + yy) / 2
+    apart = np.sqrt((xx - yy) ** 2 / 4 + xy * xy)
     return max(middle - apart, 0.0), max(middle + apart, 0.0)
 
 
@@ -82,13 +97,20 @@ def solve(m: np.ndarray) -> Fit:
     if m[WEIGHT] <= 0:
         return 0.0, 0.0, 0.0
     share = 1 / m[WEIGHT]
-    x, y, w = m[X] * share, m[Y] * share, m[W] * share
-    xx, xy, yy = m[XX] * share - x * x, m[XY] * share - x * y, m[YY] * share - y * y
-    xw, yw = m[XW] * share - x * w, m[YW] * share - y * w
+    x = m[X] * share
+    y = m[Y] * share
+    w = m[W] * share
+    xx = m[XX] * share - x * x
+    xy = m[XY] * share - x * y
+    yy = m[YY] * share - y * y
+    xw = m[XW] * share - x * w
+    yw = m[YW] * share - y * w
     ridge = 1e-9 * (xx + yy) + 1e-13  # keeps a line of cells solvable
-    xx, yy = xx + ridge, yy + ridge
+    xx = xx + ridge
+    yy = yy + ridge
     determinant = xx * yy - xy * xy
-    a, b = (xw * yy - yw * xy) / determinant, (yw * xx - xw * xy) / determinant
+    a = (xw * yy - yw * xy) / determinant
+    b = (yw * xx - xw * xy) / determinant
     return a, b, w - a * x - b * y
 
 
@@ -118,7 +140,8 @@ def excess(m: np.ndarray, own: Fit, other: Fit) -> float:
 
 @kernel
 def cosine(first: Fit, second: Fit) -> float:
-    (a, b, c), (d, e, f) = first, second
+    a, b, c = first
+    d, e, f = second
     return (a * d + b * e + c * f) / np.sqrt((a * a + b * b + c * c) * (d * d + e * e + f * f))
 
 
@@ -165,7 +188,8 @@ def robust_fits(
 def robust_run_fits(runs: np.ndarray, labels: np.ndarray, moments: np.ndarray) -> np.ndarray:
     """The same for regions with (N, 12) `moments`, from the moments and labels of their runs."""
     for _ in range(2):
-        fits, moments = solve_all(moments), np.zeros_like(moments)
+        fits = solve_all(moments)
+        moments = np.zeros_like(moments)
         for run, label in enumerate(labels):
             if label:
                 error = misfit(runs[run], (fits[label, 0], fits[label, 1], fits[label, 2]))

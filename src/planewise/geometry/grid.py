@@ -46,7 +46,8 @@ def make_grid(depth: np.ndarray, camera: Camera, step: int | None = None) -> Gri
 
 @lru_cache(maxsize=8)
 def _cells_of(camera: Camera, shape: tuple[int, int], step: int) -> tuple[Camera, np.ndarray]:
-    rows, columns = -(-shape[0] // step), -(-shape[1] // step)
+    rows = -(-shape[0] // step)
+    columns = -(-shape[1] // step)
     covered = camera.resize(*shape[::-1]).crop(0, 0, columns * step, rows * step)
     cells = covered.resize(columns, rows)
     return cells, np.array(rays_of(cells), order="C")
@@ -54,11 +55,14 @@ def _cells_of(camera: Camera, shape: tuple[int, int], step: int) -> tuple[Camera
 
 @kernel
 def _bin_inverse(depth: np.ndarray, step: int, rows: int, columns: int) -> np.ndarray:
-    (height, width), zero = depth.shape, np.float32(0)
-    inverse, source = np.empty((rows, columns), np.float32), np.zeros(columns * step, np.float32)
+    height, width = depth.shape
+    zero = np.float32(0)
+    inverse = np.empty((rows, columns), np.float32)
+    source = np.zeros(columns * step, np.float32)
     # One line for each position within a cell, so that every loop below vectorises.
     lines = np.empty((step * step, columns), np.float32)
-    reference, total = np.empty(columns, np.float32), np.empty(columns, np.float32)
+    reference = np.empty(columns, np.float32)
+    total = np.empty(columns, np.float32)
     count = np.empty(columns, np.float32)
     for row in range(rows):
         for down in range(step):

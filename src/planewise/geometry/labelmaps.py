@@ -19,8 +19,10 @@ def relabel(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
 @kernel
 def run_end(labels: np.ndarray, row: int, start: int) -> int:
     """The column after the run of equal labels that begins at `start`."""
-    v, width = np.uint64(row), labels.shape[1]
-    label, column = labels[v, np.uint64(start)], start + 1
+    v = np.uint64(row)
+    width = labels.shape[1]
+    label = labels[v, np.uint64(start)]
+    column = start + 1
     while column + 16 <= width:  # whole blocks compare at once
         change = np.int32(0)
         for k in range(16):
@@ -36,11 +38,13 @@ def run_end(labels: np.ndarray, row: int, start: int) -> int:
 @kernel
 def region_means(labels: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
     """(count,) mean of `values` over each label; 0 for label 0."""
-    totals, sizes = np.zeros(count), np.full(count, 1e-9)
+    totals = np.zeros(count)
+    sizes = np.full(count, 1e-9)
     for v in range(labels.shape[0]):
         end = 0
         while end < labels.shape[1]:
-            label, start = labels[v, end], end
+            label = labels[v, end]
+            start = end
             end = run_end(labels, v, start)
             if label:
                 total = 0.0
@@ -79,23 +83,34 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def without_specks(labels: np.ndarray, least: float) -> np.ndarray:
     """A copy in which each connected piece under `least` cells takes its main neighbour's label."""
     height, width = labels.shape
-    out, seen = labels.copy(), np.zeros(labels.shape, np.bool_)
-    piece, borders = np.empty((labels.size, 2), np.int32), np.zeros(labels.max() + 1, np.int32)
+    out = labels.copy()
+    seen = np.zeros(labels.shape, np.bool_)
+    piece = np.empty((labels.size, 2), np.int32)
+    borders = np.zeros(labels.max() + 1, np.int32)
     for top in range(height):
         for left in range(width):
             if seen[top, left]:
                 continue
-            label, size, done = labels[top, left], 1, 0
-            piece[0, 0], piece[0, 1], seen[top, left], borders[:] = top, left, True, 0
+            label = labels[top, left]
+            size = 1
+            done = 0
+            piece[0, 0] = top
+            piece[0, 1] = left
+            seen[top, left] = True
+            borders[:] = 0
             while done < size:
-                v, u, done = piece[done, 0] + 0, piece[done, 1] + 0, done + 1  # + 0 widens
+                v = piece[done, 0] + 0
+                u = piece[done, 1] + 0
+                done = done + 1  # + 0 widens
                 for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
                     if not (0 <= row < height and 0 <= column < width):
                         continue
                     if labels[row, column] != label:
                         borders[out[row, column]] += 1
                     elif not seen[row, column]:
-                        piece[size, 0], piece[size, 1], size = row, column, size + 1
+                        piece[size, 0] = row
+                        piece[size, 1] = column
+                        size = size + 1
                         seen[row, column] = True
             if size < least:
                 chosen = borders.argmax()

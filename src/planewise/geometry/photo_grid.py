@@ -6,7 +6,11 @@ PATCH = 14  # pixels along the side of one of the backbone's tokens
 CELLS = 8  # cells of the output maps along that side
 EMBEDDING = 8
 # The output's channels.
-PLANARITY, EDGE, DEPTH, NORMAL, EMBEDDED = 0, 1, 2, slice(3, 6), slice(6, 6 + EMBEDDING)
+PLANARITY = 0
+EDGE = 1
+DEPTH = 2
+NORMAL = slice(3, 6)
+EMBEDDED = slice(6, 6 + EMBEDDING)
 # Two cells lie on one plane with odds of exp(SAME_PLANE - their embeddings' squared distance).
 SAME_PLANE = 5.0
 _TOKENS = 24 * 18

@@ -23,7 +23,8 @@ def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
 @lru_cache(maxsize=8)
 def slim_rays(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """As `rays_of`, but without distortion one row of x and one column of y stand for them all."""
-    u, v = np.arange(camera.width, dtype=np.float32), np.arange(camera.height, dtype=np.float32)
+    u = np.arange(camera.width, dtype=np.float32)
+    v = np.arange(camera.height, dtype=np.float32)
     if camera.distortion is None:
         return (u[None] - camera.cx) / camera.fx, (v[:, None] - camera.cy) / camera.fy
     rays = rays_at(np.dstack(np.meshgrid(u, v)).reshape(-1, 2), camera)

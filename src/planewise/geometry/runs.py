@@ -15,9 +15,12 @@ ROW, START, END, KIND = range(4)
 def find_runs(kinds: np.ndarray, side: int) -> np.ndarray:
     """The runs of each non-zero value of an (h, w) uint8 image, cut every `side` columns."""
     height, width = kinds.shape
-    runs, count = np.empty((height * width + 1, 4), np.int32), 0
-    cuts, starts = np.zeros(width, np.uint8), np.zeros(width + 1, np.int32)
-    cuts[::side], changes = 1, np.ones(width, np.uint8)
+    runs = np.empty((height * width + 1, 4), np.int32)
+    count = 0
+    cuts = np.zeros(width, np.uint8)
+    starts = np.zeros(width + 1, np.int32)
+    cuts[::side] = 1
+    changes = np.ones(width, np.uint8)
     for v in range(height):
         for u in range(1, width):
             changes[u] = cuts[u] | (kinds[v, u] != kinds[v, u - 1])
@@ -28,8 +31,10 @@ def find_runs(kinds: np.ndarray, side: int) -> np.ndarray:
         starts[found] = width
         for i in range(np.int64(found)):
             kind = kinds[v, np.uint32(starts[i])]
-            runs[count, ROW], runs[count, START] = v, starts[i]
-            runs[count, END], runs[count, KIND] = starts[i + 1], kind
+            runs[count, ROW] = v
+            runs[count, START] = starts[i]
+            runs[count, END] = starts[i + 1]
+            runs[count, KIND] = kind
             count += kind > 0
     return runs[:count].copy()
 
@@ -37,17 +42,24 @@ def find_runs(kinds: np.ndarray, side: int) -> np.ndarray:
 @kernel
 def neighbours(runs: np.ndarray) -> np.ndarray:
     """(P, 2) the runs that share a side."""
-    pairs, count, above = np.empty((3 * len(runs), 2), np.uint32), 0, 0
+    pairs = np.empty((3 * len(runs), 2), np.uint32)
+    count = 0
+    above = 0
     for i in range(1, len(runs)):
-        v, start, end = runs[i, ROW], runs[i, START], runs[i, END]
-        pairs[count, 0], pairs[count, 1] = i - 1, i
+        v = runs[i, ROW]
+        start = runs[i, START]
+        end = runs[i, END]
+        pairs[count, 0] = i - 1
+        pairs[count, 1] = i
         count += (runs[i - 1, ROW] == v) & (runs[i - 1, END] == start)
         while runs[above, ROW] < v - 1 or (runs[above, ROW] < v and runs[above, END] <= start):
             above += 1
         other = above
         while runs[other, ROW] < v and runs[other, START] < end:
-            pairs[count, 0], pairs[count, 1] = other, i
-            count, other = count + 1, other + 1
+            pairs[count, 0] = other
+            pairs[count, 1] = i
+            count = count + 1
+            other = other + 1
     return pairs[:count]
 
 
@@ -59,18 +71,21 @@ def components(pairs: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, int]:
     """
     parent = np.arange(len(groups)).astype(np.uint32)
     for pair in range(len(pairs)):
-        first, second = pairs[pair, 0], pairs[pair, 1]
+        first = pairs[pair, 0]
+        second = pairs[pair, 1]
         if groups[first] == groups[second]:
             while parent[first] != parent[second]:  # Rem's algorithm
                 if parent[first] < parent[second]:
                     first, second = second, first
                 parent[first], first = parent[second], parent[first]
-    labels, count = np.zeros(len(groups), np.int32), 1
+    labels = np.zeros(len(groups), np.int32)
+    count = 1
     for i in range(len(groups)):
         if parent[i] != i:
             labels[i] = labels[parent[i]]
         elif groups[i]:
-            labels[i], count = count, count + 1
+            labels[i] = count
+            count = count + 1
     return labels, count
 
 
@@ -90,7 +105,8 @@ def totals(rows: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
 def paint(runs: np.ndarray, values: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Draw each run whose value is not 0 into `image`, and return that."""
     for i in range(len(runs)):
-        v, value = np.uint32(runs[i, ROW]), values[i]
+        v = np.uint32(runs[i, ROW])
+        value = values[i]
         if value:
             for u in range(np.uint64(runs[i, START]), np.uint64(runs[i, END])):
                 image[v, u] = value

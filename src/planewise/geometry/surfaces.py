@@ -64,11 +64,15 @@ def _draw(
 ) -> None:
     line = np.empty(labels.shape[1], np.float32)
     for v in range(labels.shape[0]):
-        end, (xs, ys) = 0, row_rays(rays, v, line)
+        end = 0
+        xs, ys = row_rays(rays, v, line)
         while end < labels.shape[1]:
-            label, start = labels[v, end], end
+            label = labels[v, end]
+            start = end
             end = run_end(labels, v, start)
-            a, b, c = fits[label, 0], fits[label, 1], fits[label, 2]
+            a = fits[label, 0]
+            b = fits[label, 1]
+            c = fits[label, 2]
             if label > 0 and (a != 0 or b != 0 or c != 0):
                 for u in range(np.uint64(start), np.uint64(end)):
                     depth[v, u] = 1 / max(a * xs[u] + b * ys[u] + c, 1 / FARTHEST)

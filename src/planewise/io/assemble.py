@@ -32,7 +32,8 @@ class Assembler:
     """Reads entries under one set of options. It warns of each doubt once."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self.options, self.warned = options, set[str]()
+        self.options = options
+        self.warned = set[str]()
         self._given = None if options.camera is None else read_calibrations(options.camera)
         self._unit = None if options.depth_unit is None else parse_unit(options.depth_unit)
         self._read_calibrations = lru_cache(maxsize=2)(read_calibrations)
@@ -53,7 +54,8 @@ class Assembler:
         depth_part = None if self.options.ignore_depth and entry.color else entry.depth
         parts = (entry.color, depth_part, entry.container)
         files = [split_selector(part)[0] for part in parts if isinstance(part, Path)]
-        color, exif = None, None
+        color = None
+        exif = None
         if isinstance(entry.color, Path):
             color, exif = read_photo(entry.color, depth_part is not None, self.warn)
         elif entry.color is not None:
@@ -76,11 +78,9 @@ class Assembler:
             )
         if calibration is None and exif is not None:
             calibration = Calibration.of(exif, "EXIF focal length, approximate")
-        depth_file, camera, pose = (
-            files[-1],
-            None,
-            entry.pose() if callable(entry.pose) else entry.pose,
-        )
+        depth_file = files[-1]
+        camera = None
+        pose = entry.pose() if callable(entry.pose) else entry.pose
         if calibration is not None:
             files += [calibration.file] if calibration.file else []
             with naming(*files):
@@ -96,7 +96,8 @@ class Assembler:
             if calibration.mirrored and isinstance(pose, np.ndarray):
                 pose = np.diag([1, -1, 1, 1]) @ pose @ np.diag([1, -1, 1, 1])
 
-        depth, unit = None, Unit(1.0, "no depth")
+        depth = None
+        unit = Unit(1.0, "no depth")
         if stored and calibration and camera:
             depth, unit = self._metres(stored, entry, calibration, camera, depth_file)
         source = Source(
@@ -133,7 +134,8 @@ class Assembler:
         camera: Camera,
         path: Path,
     ) -> tuple[np.ndarray, Unit]:
-        options, values = self.options, stored.values
+        options = self.options
+        values = stored.values
         camera = camera.resize(*values.shape[::-1])
         if options.depth_kind == "disparity" and options.baseline:
             if values.dtype.kind != "f" and self._unit is None:

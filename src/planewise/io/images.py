@@ -65,7 +65,8 @@ def read_photo(
             )
         if image.mode.startswith("I"):
             warn(f"{path}: 16-bit grey, taken as a photo; if it is depth, pass it with --depth")
-        pixels, exif = pillow_color(image), image.getexif()
+        pixels = pillow_color(image)
+        exif = image.getexif()
         turned = exif.get(ExifTags.Base.Orientation) in range(2, 9)
         if with_depth and turned and pixels.shape[1::-1] == image.size:
             raise PlanewiseError(

@@ -20,7 +20,9 @@ class Recording(Sequence[Frame]):
     """Index it, slice it or loop over it. A frame is read when it is asked for, and not kept."""
 
     def __init__(self, layout: str, entries: Sequence[Entry], assemble: Assembler) -> None:
-        self.layout, self.entries, self.assemble = layout, entries, assemble
+        self.layout = layout
+        self.entries = entries
+        self.assemble = assemble
 
     @property
     def names(self) -> list[str]:
@@ -50,7 +52,8 @@ def read_frames(
     The options are those of `Frame.read`, with `ignore_depth` and a bag's `color_topic` and
     `depth_topic`.
     """
-    path, assemble = None if source is None else Path(source), Assembler(ReadOptions(**options))
+    path = None if source is None else Path(source)
+    assemble = Assembler(ReadOptions(**options))
     if path is None or not is_sequence(path):
         entry = single_frame(path, None if depth is None else Path(depth))
         return Recording("single frame", [entry], assemble)

@@ -20,7 +20,8 @@ def read_lines(path: Path, most_bytes: int = MAX_JSON_BYTES) -> list[str]:
 
 def parse_numbers(text: str, path: Path) -> np.ndarray:
     """Numbers between spaces, commas, semicolons or brackets. A # starts a comment."""
-    text, numbers = re.sub(r"#.*", "", text), []
+    text = re.sub(r"#.*", "", text)
+    numbers = []
     if re.search(r'(^|[;\t"]) *-?\d+,\d+[;\t"]', text, re.MULTILINE):
         raise PlanewiseError(f"{path}: has decimal commas; write points for decimals")
     for word in re.findall(r"[^\s,;\[\]\"]+", text):

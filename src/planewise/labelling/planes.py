@@ -21,7 +21,8 @@ def label_planes(segmenter: Segmenter, frame: Frame) -> tuple[Segmentation, np.n
     plane, or if it has neither depth nor a plane.
     """
     result = segmenter(frame)
-    labels, second = result.labels, segmenter(_mirrored(frame)).labels[:, ::-1]
+    labels = result.labels
+    second = segmenter(_mirrored(frame)).labels[:, ::-1]
     table = overlap_table(labels, second)
     # Pieces that either run keeps apart from their main partner are in doubt.
     agreed = (table.argmax(axis=1)[labels] == second) & (table.argmax(axis=0)[second] == labels)

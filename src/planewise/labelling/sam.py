@@ -15,7 +15,9 @@ LEAST_AREA = 0.003  # of the image; the paper drops small masks but gives no thr
 _SIDE = 1024
 _POINTS_PER_BATCH = 16
 # The defaults of SAM's own mask generator.
-_LEAST_IOU, _LEAST_STABILITY, _DUPLICATE = 0.88, 0.95, 0.7
+_LEAST_IOU = 0.88
+_LEAST_STABILITY = 0.95
+_DUPLICATE = 0.7
 
 
 class AutomaticMasks:
@@ -30,7 +32,8 @@ class AutomaticMasks:
                 f"{model}: not a SAM model that can be read or downloaded; give a Hugging Face "
                 "name such as facebook/sam-vit-base, or a folder with its files"
             ) from error
-        self.network, self.device = network.to(device).eval(), device
+        self.network = network.to(device).eval()
+        self.device = device
         steps = (torch.arange(points) + 0.5) / points
         self.grid = torch.cartesian_prod(steps, steps).to(device)
 

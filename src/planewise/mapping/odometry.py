@@ -15,7 +15,8 @@ from planewise.properties.measurements import Measurements
 from planewise.results.segmentation import Segmentation
 
 _WIDTH = 96  # cells across a view
-_MOST_TURN, _MOST_MOVE = np.radians(38), 0.4  # between two frames; metres
+_MOST_TURN = np.radians(38)
+_MOST_MOVE = 0.4  # between two frames; metres
 _STARTING_PLANES = 4
 _SPINS = np.radians([0, -16, 16])
 _STAY = 0.004  # weight of "the camera has not moved", against a point's
@@ -32,10 +33,12 @@ class SmallView(NamedTuple):
 
 
 def small_view(result: Segmentation, scene: Measurements) -> SmallView:
-    camera, frame = result.camera, result.frame
+    camera = result.camera
+    frame = result.frame
     scale = _WIDTH / max(camera.shape)
     size = max(2, round(camera.width * scale)), max(2, round(camera.height * scale))
-    camera, index = camera.resize(*size), np.full(len(scene.by_id), -1, np.int32)
+    camera = camera.resize(*size)
+    index = np.full(len(scene.by_id), -1, np.int32)
     index[scene.ids] = np.arange(len(scene.ids))
 
     def shrunk(image: np.ndarray, factor: int = 1) -> np.ndarray:
@@ -43,10 +46,8 @@ def small_view(result: Segmentation, scene: Measurements) -> SmallView:
             image, [side * factor for side in size], interpolation=cv2.INTER_NEAREST_EXACT
         )
 
-    labels, grey = (
-        shrunk(result.labels.astype(np.int32, copy=False)),
-        np.ones(size[::-1], np.float32),
-    )
+    labels = shrunk(result.labels.astype(np.int32, copy=False))
+    grey = np.ones(size[::-1], np.float32)
     measured = frame.depth if frame is not None and result.depth is None else result.depth
     depth = planar_depth(
         labels, scene.by_id, camera, None if measured is None else shrunk(measured)
@@ -77,8 +78,11 @@ def estimate_motion(before: SmallView, after: SmallView, guess: np.ndarray) -> n
 @kernel
 def _rotation(x: float, y: float, z: float) -> np.ndarray:
     """(4, 4) from a rotation vector."""
-    angle, motion = np.sqrt(x * x + y * y + z * z) + 1e-12, np.eye(4)
-    axis, sine, cosine = (x / angle, y / angle, z / angle), np.sin(angle), np.cos(angle)
+    angle = np.sqrt(x * x + y * y + z * z) + 1e-12
+    motion = np.eye(4)
+    axis = (x / angle, y / angle, z / angle)
+    sine = np.sin(angle)
+    cosine = np.cos(angle)
     for i in range(3):
         for j in range(3):
             motion[i, j] = (1 - cosine) * axis[i] * axis[j] + cosine * (i == j)
@@ -100,8 +104,11 @@ def _after(second: np.ndarray, first: np.ndarray) -> np.ndarray:
 @kernel
 def _aligning(first: np.ndarray, second: np.ndarray, spin: float) -> np.ndarray:
     """The least motion that lays one plane on the other, then a `spin` about the normal."""
-    (a, b, c), (d, e, f) = first[:3], second[:3]
-    x, y, z = b * f - c * e, c * d - a * f, a * e - b * d
+    a, b, c = first[:3]
+    d, e, f = second[:3]
+    x = b * f - c * e
+    y = c * d - a * f
+    z = a * e - b * d
     sine = np.sqrt(x * x + y * y + z * z) + 1e-12
     gain = np.arcsin(min(sine, 1.0)) / sine
     motion = _after(
@@ -136,29 +143,40 @@ def _align(
     motion: np.ndarray, before: SmallView, after: SmallView, stride: int, rounds: int
 ) -> float:
     """Refine `motion` in place on every `stride`th cell. Returns how well it fits, at most 1."""
-    (fx, fy, cx, cy), (gx, gy, dx, dy) = before.lens, after.lens
-    (height, width), system, score = after.depth.shape, np.empty((6, 7)), 0.0
+    fx, fy, cx, cy = before.lens
+    gx, gy, dx, dy = after.lens
+    height, width = after.depth.shape
+    system = np.empty((6, 7))
+    score = 0.0
     brightness = np.ones(2)  # of what both views see, because the exposure changes
     for left in range(rounds, -1, -1):
-        gain, brightness[:] = brightness[1] / brightness[0], 1
-        gate, system[:], score, count, shared = after.slack * 0.02 * 1.45**left, 0, 0.0, 1e-9, 1e-9
+        gain = brightness[1] / brightness[0]
+        brightness[:] = 1
+        gate = after.slack * 0.02 * 1.45**left
+        system[:] = 0
+        score = 0.0
+        count = 1e-9
+        shared = 1e-9
         for v in range(stride // 2, before.depth.shape[0], stride):
             for u in range(v // stride % stride, before.depth.shape[1], stride):
-                depth, own = before.depth[v, u], before.owners[v, u]
+                depth = before.depth[v, u]
+                own = before.owners[v, u]
                 count += depth > 0
                 x, y, z = _moved(motion, (u - cx) / fx * depth, (v - cy) / fy * depth, depth, 1.0)
                 if depth <= 0 or z < 0.05:
                     continue
-                row, column = (
-                    int(np.floor(y / z * gy + dy + 0.5)),
-                    int(np.floor(x / z * gx + dx + 0.5)),
-                )
+                row = int(np.floor(y / z * gy + dy + 0.5))
+                column = int(np.floor(x / z * gx + dx + 0.5))
                 if not (0 <= row < height and 0 <= column < width) or after.depth[row, column] <= 0:
                     continue
-                other, reach = after.owners[row, column], gate * (1 + 0.3 * z)
-                error, alike = after.depth[row, column] - z, True
+                other = after.owners[row, column]
+                reach = gate * (1 + 0.3 * z)
+                error = after.depth[row, column] - z
+                alike = True
                 if own >= 0 and other >= 0:
-                    a, b, c = after.planes[other, 0], after.planes[other, 1], after.planes[other, 2]
+                    a = after.planes[other, 0]
+                    b = after.planes[other, 1]
+                    c = after.planes[other, 2]
                     normal = before.planes[own]
                     p, q, r = _moved(motion, normal[0], normal[1], normal[2], 0.0)
                     error = a * x + b * y + c * z + after.planes[other, 3]
@@ -170,7 +188,8 @@ def _align(
                                 system[i, k] += terms[i] * terms[k] / (1 + 0.1 * z * z)
                 shared += 1
                 if alike and abs(error) < 2 * reach:
-                    was, now = before.grey[v, u], after.grey[row, column]
+                    was = before.grey[v, u]
+                    now = after.grey[row, column]
                     brightness[0], brightness[1] = brightness[0] + was, brightness[1] + now
                     score += 1 - min(3 * abs(gain * was - now) / (gain * was + now), 1.0)
                 else:  # a surface may be hidden, but it cannot vanish

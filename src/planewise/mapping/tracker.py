@@ -48,7 +48,8 @@ class Tracker:
         if not result.planes:
             return result
         scene = result.measurements
-        view, pose = small_view(result, scene), None if result.frame is None else result.frame.pose
+        view = small_view(result, scene)
+        pose = None if result.frame is None else result.frame.pose
         place = self._locate(view, pose)
         points = _spread(scene)
         ids = self._assign(place, points, scene.shares)
@@ -70,7 +71,9 @@ class Tracker:
                 motion = np.linalg.pinv(pose) @ place.pose
             elif (motion := estimate_motion(place.view, view, place.motion)) is None:
                 continue
-            place.view, place.pose, place.motion = view, pose, motion
+            place.view = view
+            place.pose = pose
+            place.motion = motion
             place.normals = place.normals @ motion[:3, :3].T
             place.points = place.points @ motion[:3, :3].T + motion[:3, 3]
             break
@@ -95,7 +98,8 @@ class Tracker:
             if np.sum(gaps**2, axis=2).min() < _NEAR**2:
                 claims[track, plane] = 0.01 * min(place.shares[track], shares[plane])
         claims *= np.where(place.seen < place.seen.max(initial=0), 0.5, 1)[:, None]
-        ids, (tracks, planes) = np.zeros(len(shares), int), np.nonzero(claims)
+        ids = np.zeros(len(shares), int)
+        tracks, planes = np.nonzero(claims)
         for pair in np.argsort(-claims[tracks, planes], kind="stable"):
             if not ids[planes[pair]] and place.ids[tracks[pair]] not in ids:
                 ids[planes[pair]] = place.ids[tracks[pair]]
@@ -104,14 +108,17 @@ class Tracker:
             raise PlanewiseError(
                 f"all {_LAST_ID} ids are used up; track the sequence in shorter parts"
             )
-        ids[new], self._ids = self._ids + 1 + np.arange(len(new)), self._ids + len(new)
+        ids[new] = self._ids + 1 + np.arange(len(new))
+        self._ids = self._ids + len(new)
         return ids
 
 
 def _spread(scene: Measurements) -> np.ndarray:
     """(planes, _POINTS, 3) points all over each plane. A tiny one has only its centre."""
-    (points, owners), count = scene.samples, len(scene.ids)
-    sizes, points = np.bincount(owners, minlength=count), points[np.argsort(owners, kind="stable")]
+    points, owners = scene.samples
+    count = len(scene.ids)
+    sizes = np.bincount(owners, minlength=count)
+    points = points[np.argsort(owners, kind="stable")]
     picks = (sizes.cumsum() - sizes)[:, None] + np.arange(_POINTS) * sizes[:, None] // _POINTS
     spread = np.vstack([points, np.zeros(3)])[picks]
     if not sizes.all():
@@ -125,7 +132,8 @@ def _compare(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(surfaces, planes): the share of a surface's points that are seen on a plane, and the share
     that lie on it, seen or not."""
-    (fx, fy, cx, cy), (height, width) = view.lens, view.owners.shape
+    fx, fy, cx, cy = view.lens
+    height, width = view.owners.shape
     votes, lying = np.zeros((2, len(points), len(view.planes)))
     for track in range(len(points)):
         for plane in range(len(view.planes)):
@@ -136,10 +144,13 @@ def _compare(
             ):
                 continue
             for k in range(_POINTS):
-                x, y, z = points[track, k, 0], points[track, k, 1], points[track, k, 2]
+                x = points[track, k, 0]
+                y = points[track, k, 1]
+                z = points[track, k, 2]
                 if abs(a * x + b * y + c * z + d) < view.slack**2 * (0.025 + 0.02 * abs(z)):
                     lying[track, plane] += 1 / _POINTS
-                    row, column = y / z * fy + cy + 0.5, x / z * fx + cx + 0.5
+                    row = y / z * fy + cy + 0.5
+                    column = x / z * fx + cx + 0.5
                     if z > 0 and 0 <= row < height and 0 <= column < width:
                         votes[track, plane] += (
                             view.owners[int(row), int(column)] == plane

@@ -13,7 +13,8 @@ def trimap_accuracy(truth: np.ndarray, predicted: np.ndarray, matches: Matches) 
 
     NaN where there are none.
     """
-    labels, away = truth.astype(np.int32), np.ones(truth.shape, np.uint8)
+    labels = truth.astype(np.int32)
+    away = np.ones(truth.shape, np.uint8)
     change = labels[:-2, 1:-1] - labels[2:, 1:-1] + labels[1:-1, :-2] - labels[1:-1, 2:]
     away[1:-1, 1:-1] = change == 0
     distance = cv2.distanceTransform(away, cv2.DIST_C, 3)
@@ -22,8 +23,10 @@ def trimap_accuracy(truth: np.ndarray, predicted: np.ndarray, matches: Matches) 
     # A pixel is in the bands that reach it, up to the one whose cleared frame covers it.
     last = np.minimum(np.minimum.outer(rows, columns) + 1, widths)
     near = distance < last
-    first, last = distance[near].astype(int), last[near]
-    true, found = truth[near], predicted[near]
+    first = distance[near].astype(int)
+    last = last[near]
+    true = truth[near]
+    found = predicted[near]
     partner = np.full(len(matches.table), -1)
     partner[matches.true] = matches.predicted
 

@@ -13,7 +13,8 @@ def depth_scores(true: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
         return dict.fromkeys(DEPTH_MEASURES, np.nan)
     true = true[measured].astype(float)
     predicted = np.maximum(predicted[measured], LEAST_DEPTH)
-    error, log_error = np.abs(predicted - true), np.abs(np.log(predicted / true))
+    error = np.abs(predicted - true)
+    log_error = np.abs(np.log(predicted / true))
     values = (
         np.mean(error / true),
         np.mean(error**2 / true),

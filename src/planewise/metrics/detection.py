@@ -72,7 +72,8 @@ def size_scores(table: np.ndarray, pixel_area: float) -> dict[str, float]:
 
     `pixel_area` is what one pixel counts for against `SIZE_BUCKETS`.
     """
-    rows, columns = table[1:].sum(axis=1) > 0, table[:, 1:].sum(axis=0) > 0
+    rows = table[1:].sum(axis=1) > 0
+    columns = table[:, 1:].sum(axis=0) > 0
     iou, shared = (part[1:, 1:][rows][:, columns] for part in (iou_table(table), table))
     areas = table[1:].sum(axis=1)[rows]
 

@@ -17,7 +17,8 @@ def overlap_table(
     weights: np.ndarray | None = None,
 ) -> np.ndarray:
     """Pixel counts or summed `weights`: a row for each true label, a column for each predicted."""
-    rows, columns = int(truth.max(initial=0)) + 1, int(predicted.max(initial=0)) + 1
+    rows = int(truth.max(initial=0)) + 1
+    columns = int(predicted.max(initial=0)) + 1
     pairs = truth.astype(np.int64).ravel() * columns + predicted.ravel()
     weights = None if weights is None else weights.ravel()
     return np.bincount(pairs, weights, rows * columns).reshape(rows, columns)
@@ -39,7 +40,9 @@ def iou_table(table: np.ndarray, true_areas: np.ndarray | None = None) -> np.nda
 def partition_scores(table: np.ndarray, true_areas: np.ndarray | None = None) -> PartitionScores:
     """Scores over the pixels in `table`, each row and column being a segment. NaN without any."""
     table = table.astype(float)
-    rows, columns, total = table.sum(axis=1), table.sum(axis=0), table.sum()
+    rows = table.sum(axis=1)
+    columns = table.sum(axis=0)
+    total = table.sum()
     if total < 2:
         return PartitionScores(np.nan, np.nan, np.nan)
     split_pairs = (rows @ rows + columns @ columns) / 2 - np.sum(table * table)

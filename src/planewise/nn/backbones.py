@@ -28,7 +28,8 @@ class ResNet(nn.Module):
         super().__init__()
         check_choice("backbone", name, RESNETS)
         stages = tuple(range(0 if with_stem else 1, 5))
-        self.name, self.body = name, timm.create_model(name, features_only=True, out_indices=stages)
+        self.name = name
+        self.body = timm.create_model(name, features_only=True, out_indices=stages)
         self.channels: Sequence[int] = self.body.feature_info.channels()  # type: ignore[union-attr, operator]
         if name == FROZEN:
             load_backbone(self.body, name)

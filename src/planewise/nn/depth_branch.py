@@ -31,7 +31,8 @@ class DepthBranchStage(nn.Module):
     ) -> None:
         super().__init__()
         self.patch_embed = nn.Conv2d(previous, width, 3, stride, 1) if previous else nn.Identity()
-        self.down1, self.down2 = layer(width, width // 4), layer(width, width // 4)
+        self.down1 = layer(width, width // 4)
+        self.down2 = layer(width, width // 4)
         self.up = layer(width // 4, width)
 
     def forward(self, encoded: Tensor, branch: Tensor) -> Tensor:

@@ -9,7 +9,8 @@ from planewise.nn.layers import attend, normalised
 
 WIDTH = 384
 TAPPED = (4, 7, 9, 11)  # the blocks whose output is used
-_HEADS, _TRAINED_SIDE = 6, 37
+_HEADS = 6
+_TRAINED_SIDE = 37
 
 
 def _named(**members: nn.Module | nn.Parameter) -> nn.Module:
@@ -22,7 +23,8 @@ def _named(**members: nn.Module | nn.Parameter) -> nn.Module:
 class _Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(WIDTH, 1e-6), nn.LayerNorm(WIDTH, 1e-6)
+        self.norm1 = nn.LayerNorm(WIDTH, 1e-6)
+        self.norm2 = nn.LayerNorm(WIDTH, 1e-6)
         projections = {name: nn.Linear(WIDTH, WIDTH) for name in ("query", "key", "value")}
         self.attention = _named(
             attention=nn.ModuleDict(projections), output=_named(dense=nn.Linear(WIDTH, WIDTH))
@@ -34,7 +36,8 @@ class _Block(nn.Module):
         self.layer_scale2 = nn.ParameterDict({"lambda1": torch.ones(WIDTH)})
 
     def forward(self, tokens: Tensor) -> Tensor:
-        normed, part = self.norm1(tokens), self.attention.get_submodule
+        normed = self.norm1(tokens)
+        part = self.attention.get_submodule
         query, key, value = (
             part(f"attention.{name}")(normed) for name in ("query", "key", "value")
         )
@@ -64,7 +67,8 @@ class Dinov2(nn.Module):
         grid = table[:, 1:].reshape(1, _TRAINED_SIDE, _TRAINED_SIDE, WIDTH).permute(0, 3, 1, 2)
         patches = patches + functional.interpolate(grid, (rows, columns), mode="bicubic")
         first = (own("cls_token") + table[:, :1]).expand(patches.shape[0], -1, -1)
-        tokens, tapped = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1), []
+        tokens = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
+        tapped = []
         for index, block in enumerate(self.encoder["layer"].children()):
             tokens = block(tokens)
             if index in TAPPED:

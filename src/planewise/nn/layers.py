@@ -17,7 +17,8 @@ def conv_norm_relu(
 
 def normalised(color: Tensor) -> Tensor:
     """(B, 3, H, W) RGB from 0 to 1, as networks that were trained on ImageNet expect it."""
-    means, spreads = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+    means = (0.485, 0.456, 0.406)
+    spreads = (0.229, 0.224, 0.225)
     channels = zip(color.split(1, dim=1), means, spreads, strict=True)
     return torch.cat([(channel - mean) / spread for channel, mean, spread in channels], dim=1)
 

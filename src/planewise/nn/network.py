@@ -53,7 +53,8 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> list[Tensor]:
         """The backbone's features of `color`, unless the batch brings them along."""
-        features, color = [batch[key] for key in batch if key.startswith("feature")], batch["color"]
+        features = [batch[key] for key in batch if key.startswith("feature")]
+        color = batch["color"]
         with half_precision(color.device.type, self.frozen_backbone or not self.training):
             return [level.float() for level in features or self.backbone(color / 255)]
 

@@ -21,7 +21,8 @@ class _Mixer(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm, self.qkv = nn.LayerNorm(width), nn.Linear(width, 3 * width // 2)
+        self.norm = nn.LayerNorm(width)
+        self.qkv = nn.Linear(width, 3 * width // 2)
         self.project = nn.Linear(width // 2, width)
         self.local = nn.Sequential(conv_norm_relu(width, width, 3), nn.Conv2d(width, width, 1))
 
@@ -98,8 +99,10 @@ class PhotoNetwork(Network):
         sharp, log_depth, normals, embedding, coarse_edges = self._maps(
             self.encode(batch), batch["color"].float(), batch["rays"]
         )
-        labels, known = batch["labels"].long(), batch["known"]
-        planar, edges = (labels > 0).float(), thin_edges(labels).float()
+        labels = batch["labels"].long()
+        known = batch["known"]
+        planar = (labels > 0).float()
+        edges = thin_edges(labels).float()
         trusted = (known & (labels > 0)).float()
         entropy = functional.binary_cross_entropy_with_logits
         # Most doubt is at boundaries, where leaving it out would teach that there are none.
@@ -118,7 +121,8 @@ class PhotoNetwork(Network):
 
 def _depth_losses(log_depth: Tensor, depth: Tensor, to_scale: Tensor) -> dict[str, Tensor]:
     """`to_scale` (B,) is false for rendered scenes, whose sizes no picture could tell."""
-    log_depth, depth = log_depth[:, ::2, ::2], depth[:, ::2, ::2]
+    log_depth = log_depth[:, ::2, ::2]
+    depth = depth[:, ::2, ::2]
     valid = (depth > 0).float()
     error = log_depth - depth.clamp(min=1e-3).log()
     shift = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
@@ -136,13 +140,16 @@ def _depth_losses(log_depth: Tensor, depth: Tensor, to_scale: Tensor) -> dict[st
 
 def _pair_loss(embedding: Tensor, labels: Tensor, trusted: Tensor) -> Tensor:
     """Cross-entropy of "these two cells lie on one plane", over pairs of sampled cells."""
-    labels, trusted = labels.flatten(1), trusted.flatten(1)
+    labels = labels.flatten(1)
+    trusted = trusted.flatten(1)
     areas = trusted.new_ones(len(labels), int(labels.max()) + 1).scatter_add(1, labels, trusted)
     chosen = torch.multinomial(
         trusted * areas.gather(1, labels) ** -0.3 + 1e-9, _PAIRED_CELLS, True
     )
     points = embedding.flatten(2).gather(2, chosen[:, None].expand(-1, layout.EMBEDDING, -1))
-    own, usable, squares = labels.gather(1, chosen), trusted.gather(1, chosen), (points**2).sum(1)
+    own = labels.gather(1, chosen)
+    usable = trusted.gather(1, chosen)
+    squares = (points**2).sum(1)
     distances = squares[:, None] + squares[..., None] - 2 * points.transpose(1, 2) @ points
     same = (own[:, None] == own[..., None]).float()
     # The limit keeps a wrong label from pulling without bound.

@@ -94,7 +94,8 @@ class PlaneSeg(nn.Module):
     ) -> None:
         super().__init__()
         check_choice("variant", variant, VARIANTS)
-        self.channels_last, self.positive_only = channels_last, positive_only
+        self.channels_last = channels_last
+        self.positive_only = positive_only
         edged = channels[: 4 if with_c5 else 3]
         self.edge = EdgeModule(edged, width, step_down) if "E" in variant else None
         if "C" not in variant:

@@ -36,7 +36,8 @@ class RgbdNetwork(Network):
             "patch is 4 with stem as wide as the first of channels, or 2"
         )
         self.settings = {"stem": stem, "channels": list(channels), "width": width, "patch": patch}
-        self.patch, fine = patch, patch == 2
+        self.patch = patch
+        fine = patch == 2
         self.color_stem = nn.Conv2d(3, stem, 4, patch, int(fine), bias=False)
         self.depth_stem = nn.Conv2d(DEPTH_CHANNELS, stem, 4, patch, int(fine), bias=False)
         self.stem_norm = nn.BatchNorm2d(stem)
@@ -84,7 +85,8 @@ class RgbdNetwork(Network):
             image.contiguous(memory_format=torch.channels_last) for image in (color, depth)
         )
         if not color.is_floating_point():
-            color, depth = standardised(color.float()), standardised(depth.float())
+            color = standardised(color.float())
+            depth = standardised(depth.float())
         branch = self.depth_stem(depth)
         features = functional.relu(self.stem_norm(self.color_stem(color) + branch))
         blocks, coarse_edges = self.block_logits(features, branch)
@@ -98,8 +100,10 @@ class RgbdNetwork(Network):
         """`batch` has `color`, `depth`, `labels` (B, H, W) and the loss `weight` of each pixel."""
         logits, coarse_edges = self.logits(batch["color"], batch["depth"])
         planar_logits, edge_logits = logits.unbind(1)
-        labels, weight = batch["labels"], batch["weight"].float()
-        planar, edges = (labels > 0).float(), thin_edges(labels).float()
+        labels = batch["labels"]
+        weight = batch["weight"].float()
+        planar = (labels > 0).float()
+        edges = thin_edges(labels).float()
         entropy = functional.binary_cross_entropy_with_logits
         # Curved pixels and edges are rare, and missing them costs more than a false alarm.
         return {
@@ -112,7 +116,8 @@ class RgbdNetwork(Network):
 def thin_edges(labels: Tensor) -> Tensor:
     """One pixel on each side of a boundary, so that narrow faces keep an inside."""
     edges = torch.zeros_like(labels, dtype=torch.bool)
-    down, across = labels[:, 1:] != labels[:, :-1], labels[:, :, 1:] != labels[:, :, :-1]
+    down = labels[:, 1:] != labels[:, :-1]
+    across = labels[:, :, 1:] != labels[:, :, :-1]
     edges[:, 1:] |= down
     edges[:, :-1] |= down
     edges[:, :, 1:] |= across

@@ -15,7 +15,8 @@ _LEAST_AREAS = {"table": 0.1, "wall": 0.3, "ceiling": 0.3}  # square metres
 def orientations_of(normals: np.ndarray, gravity: np.ndarray | None, slack: float) -> list[str]:
     if gravity is None:
         return ["unknown"] * len(normals)
-    angles, tilt = np.arccos(np.minimum(abs(normals @ gravity), 1)), _TILT * slack**0.5
+    angles = np.arccos(np.minimum(abs(normals @ gravity), 1))
+    tilt = _TILT * slack**0.5
     return np.select(
         [angles < tilt, angles > np.pi / 2 - tilt], ORIENTATIONS[:2], "slanted"
     ).tolist()
@@ -37,13 +38,15 @@ def classify(
     kinds = ["unknown" if gravity is None else "other"] * len(planes)
     if gravity is None or not len(points):
         return kinds
-    heights, ranges = -points @ gravity, np.sqrt(np.einsum("ij,ij->i", points, points))
+    heights = -points @ gravity
+    ranges = np.sqrt(np.einsum("ij,ij->i", points, points))
     owned = {int(index): owners == index for index in np.flatnonzero(np.bincount(owners))}
     levels = {
         index: float(np.sort(heights[own])[np.count_nonzero(own) // 2])
         for index, own in owned.items()
     }
-    margins, facing_up = slack * (_STEP + 0.01 * ranges), planes[:, :3] @ gravity < 0
+    margins = slack * (_STEP + 0.01 * ranges)
+    facing_up = planes[:, :3] @ gravity < 0
     lower = {
         i: np.count_nonzero(heights < levels[i] - margins) / len(heights)
         for i in owned
@@ -60,7 +63,8 @@ def classify(
         floor = level if -level > _STANDING or span > _FLOOR_SPAN else None
 
     for index, own in owned.items():
-        level, kind = levels[index], "other"
+        level = levels[index]
+        kind = "other"
         if index in lowest:
             kind = (
                 "unknown"
@@ -90,7 +94,8 @@ def _is_wall(
     floor: float | None,
 ) -> bool:
     """It reaches above furniture, or it is not overtopped by anything that stands behind it."""
-    top, behind = heights[own].max(), points @ plane[:3] + plane[3] < -1.5 * margins
+    top = heights[own].max()
+    behind = points @ plane[:3] + plane[3] < -1.5 * margins
     bearings = points[:, 0] / points[:, 2]
     columns = (bearings >= bearings[own].min()) & (bearings <= bearings[own].max())
     overtopping = behind & columns & (heights > top)

@@ -31,17 +31,25 @@ def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Ext
 def _tally(
     labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
-    (height, width), line = labels.shape, np.empty(labels.shape[1], np.float32)
-    boxes, sums = np.zeros((len(fits), 4), np.int64), np.zeros((len(fits), 4))
-    boxes[:, 0], boxes[:, 1] = width, height
+    height, width = labels.shape
+    line = np.empty(labels.shape[1], np.float32)
+    boxes = np.zeros((len(fits), 4), np.int64)
+    sums = np.zeros((len(fits), 4))
+    boxes[:, 0] = width
+    boxes[:, 1] = height
     for v in range(height):
-        end, (xs, ys) = 0, row_rays(rays, v, line)
+        end = 0
+        xs, ys = row_rays(rays, v, line)
         while end < width:
-            label, start = labels[v, end], end
+            label = labels[v, end]
+            start = end
             end = run_end(labels, v, start)
             if label == 0:
                 continue
-            box, a, b, c = boxes[label], fits[label, 0], fits[label, 1], fits[label, 2]
+            box = boxes[label]
+            a = fits[label, 0]
+            b = fits[label, 1]
+            c = fits[label, 2]
             box[0], box[1], box[2], box[3] = (
                 min(box[0], start),
                 min(box[1], v),
@@ -50,15 +58,14 @@ def _tally(
             )
             total = sx = sy = sz = 0.0
             for u in range(np.uint64(start), np.uint64(end)):
-                x, y = xs[u], ys[u]
+                x = xs[u]
+                y = ys[u]
                 z = 1 / max(a * x + b * y + c, 1 / FARTHEST)
                 patch = z * z * z  # a pixel covers z³ / (offset·fx·fy)
-                total, sx, sy, sz = (
-                    total + patch,
-                    sx + patch * z * x,
-                    sy + patch * z * y,
-                    sz + patch * z,
-                )
+                total = total + patch
+                sx = sx + patch * z * x
+                sy = sy + patch * z * y
+                sz = sz + patch * z
             for k, value in enumerate((total, sx, sy, sz)):
                 sums[label, k] += value
     return boxes, sums
@@ -66,7 +73,9 @@ def _tally(
 
 def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) -> np.ndarray:
     """(N, 2) pixels to the (N, 3) points at which their rays meet the plane."""
-    rays, normal, offset = rays_at(pixels, camera), equation[:3], equation[3]
+    rays = rays_at(pixels, camera)
+    normal = equation[:3]
+    offset = equation[3]
     points = rays / np.maximum(-(rays @ normal) / offset, 1 / FARTHEST)[:, None]
     return points - (points @ normal + offset)[:, None] * normal  # for rays past the horizon
 
@@ -74,5 +83,6 @@ def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) ->
 def plane_axes(normal: np.ndarray, towards: np.ndarray) -> np.ndarray:
     """(3, 2) right-handed x and y on a plane, with x as near to `towards` as it can be."""
     x = towards - (towards @ normal) * normal
-    (a, b, c), (d, e, f) = normal.tolist(), (x / np.sqrt(x @ x)).tolist()
+    a, b, c = normal.tolist()
+    d, e, f = (x / np.sqrt(x @ x)).tolist()
     return np.array([[d, b * f - c * e], [e, c * d - a * f], [f, a * e - b * d]])

@@ -18,9 +18,12 @@ def estimate_gravity(
     """
     if not len(normals):
         return None
-    main, spread, weights = normals[:_MOST_PLANES], _SPREAD * slack, np.sqrt(shares)
+    main = normals[:_MOST_PLANES]
+    spread = _SPREAD * slack
+    weights = np.sqrt(shares)
     first, second = np.nonzero(np.tri(len(main), k=-1).T)
-    (a, b, c), (d, e, f) = main[first].T, main[second].T
+    a, b, c = main[first].T
+    d, e, f = main[second].T
     across = np.array([b * f - c * e, c * d - a * f, a * e - b * d]).T  # np.cross is slow to start
     lengths = np.linalg.norm(across, axis=1)
     ups = np.vstack([main, across[lengths > 0.5] / lengths[lengths > 0.5, None]])

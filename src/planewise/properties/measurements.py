@@ -36,7 +36,9 @@ class Measurements:
         given_gravity: np.ndarray | None,
         estimated: bool,
     ) -> None:
-        self.labels, self.camera, self.given_gravity = labels, camera, given_gravity
+        self.labels = labels
+        self.camera = camera
+        self.given_gravity = given_gravity
         self.slack = ESTIMATED_SLACK if estimated else 1.0
         self.ids = ids
         self.shares = pixels / labels.size
@@ -63,7 +65,8 @@ class Measurements:
         """(P, 3) points on an even lattice of the planar pixels, and their planes' indices."""
         step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
         lattice = np.s_[step // 2 :: step, step // 2 :: step]
-        labels, index = self.labels[lattice], np.zeros(len(self.by_id), int)
+        labels = self.labels[lattice]
+        index = np.zeros(len(self.by_id), int)
         index[self.ids] = np.arange(len(self.ids))
         x, y, labels = (
             image.ravel() for image in (*(r[lattice] for r in rays_of(self.camera)), labels)
@@ -87,7 +90,8 @@ class Measurements:
 
     @cached_property
     def kinds(self) -> dict[int, str]:
-        orientations, areas = list(self.orientations.values()), self.extents.areas[self.ids]
+        orientations = list(self.orientations.values())
+        areas = self.extents.areas[self.ids]
         found = classify(
             self.equations, orientations, areas, *self.samples, self.gravity, self.slack
         )

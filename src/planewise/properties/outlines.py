@@ -25,14 +25,14 @@ def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolyg
     # A pixel's four corners, so that the contour runs between pixels and not through them.
     corners = cv2.dilate(mask, np.ones((2, 2), np.uint8))
     rings, links = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
-    tolerance, areas = max(1.0, _TOLERANCE * max(labels.shape)), [cv2.contourArea(r) for r in rings]
-    least, pieces = min(_LEAST_RING * tolerance**2, max(areas)), dict[int, list[np.ndarray]]()
+    tolerance = max(1.0, _TOLERANCE * max(labels.shape))
+    areas = [cv2.contourArea(r) for r in rings]
+    least = min(_LEAST_RING * tolerance**2, max(areas))
+    pieces = dict[int, list[np.ndarray]]()
     for index, ring in enumerate(rings):
         if areas[index] >= least:
-            simple, parent = (
-                cv2.approxPolyDP(_unstepped(ring), 0.8 * tolerance, True),
-                links[0, index, 3],
-            )
+            simple = cv2.approxPolyDP(_unstepped(ring), 0.8 * tolerance, True)
+            parent = links[0, index, 3]
             points = (simple if len(simple) > 2 else ring)[:, 0] + (left - 0.5, top - 0.5)
             if parent < 0:
                 pieces.setdefault(index, []).insert(0, points)
@@ -47,12 +47,16 @@ def _unstepped(ring: np.ndarray) -> np.ndarray:
     """A slanted edge runs through the middles of its pixel steps, not through their corners."""
     points = np.empty(ring.shape, np.float32)
     for i in range(len(ring)):
-        x, y = ring[i, 0, 0], ring[i, 0, 1]
-        points[i, 0, 0], points[i, 0, 1] = x, y
+        x = ring[i, 0, 0]
+        y = ring[i, 0, 1]
+        points[i, 0, 0] = x
+        points[i, 0, 1] = y
         for other in (i - 1, (i + 1) % len(ring)):
-            across, down = ring[other, 0, 0] - x, ring[other, 0, 1] - y
+            across = ring[other, 0, 0] - x
+            down = ring[other, 0, 1] - y
             if max(abs(across), abs(down)) == 1:
-                points[i, 0, 0], points[i, 0, 1] = x + across / 2, y + down / 2
+                points[i, 0, 0] = x + across / 2
+                points[i, 0, 1] = y + down / 2
     return points
 
 
@@ -68,8 +72,11 @@ def lay_out(
     angle = math.radians(degrees + 90 * (second > first))
     long_side = axes @ np.array([math.cos(angle), math.sin(angle)])
     axes = plane_axes(normal, long_side if long_side[0] >= 0 else -long_side)
-    flat, pose = points @ axes, np.eye(4)
-    pose[:3, :2], pose[:3, 2], pose[:3, 3] = axes, normal, centroid
+    flat = points @ axes
+    pose = np.eye(4)
+    pose[:3, :2] = axes
+    pose[:3, 2] = normal
+    pose[:3, 3] = centroid
     (left, right), (bottom, top) = ((each.min(), each.max()) for each in flat.T)
     corners = np.array([[left, bottom], [right, bottom], [right, top], [left, top]]) @ axes.T
     return pose, _valid(shapely.set_coordinates(outline, flat)), corners + centroid

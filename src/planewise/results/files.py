@@ -194,7 +194,9 @@ def read_plane_list(path: Path, labels: np.ndarray) -> PlaneList:
                 raise ValueError(f"a {key} is not finite")
             return rows
 
-        normals, offsets, scores = column("normal", 3), column("offset", 1), column("score", 1)
+        normals = column("normal", 3)
+        offsets = column("offset", 1)
+        scores = column("score", 1)
     equations = None
     if normals is not None and offsets is not None:
         length = np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)

@@ -138,7 +138,8 @@ class Segmentation:
             raise PlanewiseError("retexturing needs the colour image; segment a frame that has one")
         if not 0.001 <= width <= 1000:
             raise PlanewiseError(f"a texture's width is {width:g} m; give 0.001 to 1000")
-        picture, pixels = self.frame.color, read_texture(texture)
+        picture = self.frame.color
+        pixels = read_texture(texture)
         for plane in self._chosen(planes):
             right = plane.pose[:3, 0]
             if plane.orientation != "horizontal":  # wallpaper hangs straight
@@ -186,7 +187,8 @@ class Segmentation:
         return export_files(view, Path(path), chosen)
 
     def to_json(self) -> dict[str, Any]:
-        source, gravity = self.source, self.gravity
+        source = self.source
+        gravity = self.gravity
         origin = (
             "unknown"
             if gravity is None

@@ -65,7 +65,8 @@ class Replayed(torch.nn.Module):
 
     def __init__(self, module: torch.nn.Module) -> None:
         super().__init__()
-        self.module, self._gpu = module, Lock()
+        self.module = module
+        self._gpu = Lock()
         self._recording: CapturedGraph | None = None
 
     def forward(self, *inputs: Tensor) -> Any:

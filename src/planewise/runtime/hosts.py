@@ -29,12 +29,14 @@ class HostPipeline:
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
         network = for_inference(load_network(checkpoint), device, threads)
         assert isinstance(network, Host)
-        self.network, self._device = network, device
+        self.network = network
+        self._device = device
 
     @torch.inference_mode()
     def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None
-        aspect, areas = camera.width / camera.height, (math.prod(self.network.size), _GRID_CELLS)
+        aspect = camera.width / camera.height
+        areas = (math.prod(self.network.size), _GRID_CELLS)
         size, grid = (shaped(aspect, area, MULTIPLE, _MOST_STRETCH) for area in areas)
         rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
         color = resize_color(frame.color, size).transpose(2, 0, 1)

@@ -26,7 +26,8 @@ class OnnxNetwork:
         import onnxruntime  # here, so that rendering runs without it
 
         onnxruntime.disable_telemetry_events()
-        self._runtime, self._graph = onnxruntime, graph
+        self._runtime = onnxruntime
+        self._graph = graph
         self._sides = slice(0, 2) if channels_last else slice(1, 3)
         self._threads = threads or min(cores(), _MOST_THREADS)
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy

@@ -40,7 +40,8 @@ class PlaneSamPipeline:
             network.sam.image_encoder = Replayed(network.sam.image_encoder)  # type: ignore[assignment]
             if isinstance(network.detector, PaperDetector):
                 network.detector.backbone = Replayed(network.detector.backbone)
-        self.network, self._device = network, device
+        self.network = network
+        self._device = device
         self._latest: Embedded | None = None
 
     def __call__(
@@ -53,18 +54,22 @@ class PlaneSamPipeline:
         """(N, 4) `boxes` and (M, 2) `points` take the detector's place."""
         assert frame.color is not None and frame.depth is not None
         depth = soften_terraces(frame.depth)
-        embedded, trust = self.embed(frame.color, depth, camera), np.ones(1)
+        embedded = self.embed(frame.color, depth, camera)
+        trust = np.ones(1)
         tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING
         if boxes is None:
             boxes, trust = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
-        scores, grid = (trust * quality).clip(0, 1), make_grid(depth, camera)
+        scores = (trust * quality).clip(0, 1)
+        grid = make_grid(depth, camera)
         return Output(*planes_from_masks(logits, scores, depth, camera, grid, tuning))
 
     @torch.inference_mode()
     def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:
         """The latest embedding serves again while the pixels stay the same."""
-        size, kind, latest = self.network.size, self.network.settings["depth"], self._latest
+        size = self.network.size
+        kind = self.network.settings["depth"]
+        latest = self._latest
         inputs = (
             resize_color(color, size).transpose(2, 0, 1),
             depth_input(depth, camera, size, kind),
@@ -99,7 +104,8 @@ class PlaneSamPipeline:
         points: np.ndarray | None = None,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each prompt's logits (N, h, w) with the highest predicted IoU, and that IoU."""
-        scale, embedding = self._scale(camera), embedded.embedding
+        scale = self._scale(camera)
+        embedding = embedded.embedding
         clicks = np.empty((0, 2)) if points is None else points
         prompts = (
             box_prompts(embedding.new_tensor(boxes * np.tile(scale, 2))),
@@ -107,10 +113,8 @@ class PlaneSamPipeline:
         )
         places, kinds = (torch.cat(parts) for parts in zip(*prompts, strict=True))
         rows, columns = embedding.shape[-2:]
-        masks, quality = (
-            embedding.new_empty(len(kinds), 4 * rows, 4 * columns),
-            embedding.new_empty(len(kinds)),
-        )
+        masks = embedding.new_empty(len(kinds), 4 * rows, 4 * columns)
+        quality = embedding.new_empty(len(kinds))
         step = max(1, _DECODED_CELLS // (rows * columns)) if self._device == "cpu" else 32
         for part in (slice(start, start + step) for start in range(0, len(kinds), step)):
             with half_precision(self._device):

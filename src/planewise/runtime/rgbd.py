@@ -41,7 +41,8 @@ class RgbdPipeline:
 
     def maps(self, grid: Grid, color: np.ndarray | None) -> np.ndarray:
         """(2, h, w) probabilities of planarity and of edges."""
-        inputs, (rows, columns) = network_inputs(grid, color), grid.inverse.shape
+        inputs = network_inputs(grid, color)
+        rows, columns = grid.inverse.shape
         if self._in_blocks:
             return probabilities(self._network(blocks=to_blocks(inputs)), (rows, columns))
         inputs = standardised(inputs.astype(np.float32)) if self._in_floats else inputs

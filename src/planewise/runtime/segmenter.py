@@ -45,7 +45,8 @@ class Segmenter:
         self, model: AnyPath | None = None, device: str = "cpu", threads: int | None = None
     ) -> None:
         check_choice("device", device, ("cpu", "cuda"))
-        self._named, self._loading = model, Lock()
+        self._named = model
+        self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads))
         self.model = self.loaded().title
 
@@ -67,7 +68,8 @@ class Segmenter:
             if getattr(frame, part) is None:
                 name = frame.source.files[0] if frame.source.files else "frame"
                 raise PlanewiseError(f"{name}: {_REMEDIES[part].format(model.title)}")
-        camera, source = frame.camera, frame.source
+        camera = frame.camera
+        source = frame.source
         if camera is None:
             camera = Camera.from_field_of_view(*frame.shape[::-1])
             source = replace(source, camera=ASSUMED_CAMERA)
@@ -106,7 +108,8 @@ def default_model(has_depth: bool) -> str:
 
 
 def _load(model: AnyPath, device: str, threads: int | None) -> LoadedModel:
-    path, checkpoint = find_checkpoint(model), open_checkpoint(model)
+    path = find_checkpoint(model)
+    checkpoint = open_checkpoint(model)
     title = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
     module, name = SHIPPED[checkpoint.recipe].pipeline.split(".")
     with needs_extra("torch", f"the {checkpoint.recipe} model on {device}"):

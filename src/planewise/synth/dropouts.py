@@ -44,7 +44,8 @@ def find_holes(
     if rng.random() < 0.3 * sensor.holes:  # outside the depth camera's view
         missing[side][:, : int(rng.uniform(2, 20) * zoom)] = True
     if rng.random() < sensor.mesh:
-        period, gap = rng.uniform(2.2, 7), rng.uniform(0.08, 0.3)
+        period = rng.uniform(2.2, 7)
+        gap = rng.uniform(0.08, 0.3)
         for lines in np.indices(shape):
             missing |= (
                 (lines + 6 * noise_field(shape, 40 * zoom, rng)) / period + inverse * 5

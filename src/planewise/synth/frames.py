@@ -41,7 +41,8 @@ def render_frame(
         )
     check_size(*size, "--size")
     scene = make_scene(f"synth/{seed}/{index}", *size)
-    view, rng = render(scene, device), np.random.default_rng([seed, index])
+    view = render(scene, device)
+    rng = np.random.default_rng([seed, index])
     drawn = choose_sensor(rng)
     if moved:
         scene = nearby_scene(scene, view.depth, rng)
@@ -73,7 +74,8 @@ def render_walk(
     place = np.zeros((2, 3))  # a rotation vector and a position, from the first view
     for _ in range(count):
         motion = np.eye(4)
-        motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(place[0])[0], place[1]
+        motion[:3, :3] = cv2.Rodrigues(place[0])[0]
+        motion[:3, 3] = place[1]
         here = replace(scene, pose=scene.pose @ motion)
         yield _sensed(here, render(here), sensor, rng)
         step = rng.normal(size=(2, 3)) * [[0.7, 1, 0.4], [1, 0.5, 1]] - 4 * place  # drawn homewards

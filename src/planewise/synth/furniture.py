@@ -7,14 +7,16 @@ from planewise.synth.solids import BALL, BOX, CONE, PATCHES, PLAIN, SOFT, STRIPE
 
 
 def _legs(b: Builder, width: float, depth: float, height: float) -> None:
-    shape, side = b.choice([BOX, CONE]), b.uniform(0.025, 0.07)
+    shape = b.choice([BOX, CONE])
+    side = b.uniform(0.025, 0.07)
     for x in (-width / 2 + 0.06, width / 2 - 0.06):
         for y in (0.06, depth - 0.06):
             b.add(shape, (x, y, height / 2), (side, side, height))
 
 
 def table(b: Builder, width: float) -> None:
-    depth, height = b.uniform(0.5, 1.1), b.choice([0.42, 0.72, 0.75, 0.9]) + b.uniform(-0.03, 0.03)
+    depth = b.uniform(0.5, 1.1)
+    height = b.choice([0.42, 0.72, 0.75, 0.9]) + b.uniform(-0.03, 0.03)
     thick = b.uniform(0.02, 0.07)
     if b.chance(0.2):
         b.add(CONE, (0, depth / 2, height - thick / 2), (width * 1.1, depth * 1.2, thick))
@@ -39,8 +41,11 @@ def table(b: Builder, width: float) -> None:
 
 
 def chair(b: Builder, width: float) -> None:
-    width, seat, back = min(width, b.uniform(0.42, 0.55)), 0.46, b.uniform(0.2, 0.55)
-    centre, lean = (0, 0, seat + 0.55 - back / 2), rotation(0, b.uniform(0, 0.25))
+    width = min(width, b.uniform(0.42, 0.55))
+    seat = 0.46
+    back = b.uniform(0.2, 0.55)
+    centre = (0, 0, seat + 0.55 - back / 2)
+    lean = rotation(0, b.uniform(0, 0.25))
     if b.chance(0.25):
         b.slab((-width / 2, width / 2), (0, width), (seat - 0.04, seat))
         b.add(BOX, centre, (width, 0.03, back), turn=lean)
@@ -63,12 +68,15 @@ def chair(b: Builder, width: float) -> None:
 
 
 def cabinet(b: Builder, width: float) -> None:
-    depth, height = b.uniform(0.3, 0.65), b.choice([b.uniform(0.5, 1.1), b.uniform(0.5, 2.2)])
+    depth = b.uniform(0.3, 0.65)
+    height = b.choice([b.uniform(0.5, 1.1), b.uniform(0.5, 2.2)])
     plinth = b.choice([0, 0.1])
     b.slab((-width / 2, width / 2), (0, depth), (plinth, height))
     b.slab((-width / 2 + 0.03, width / 2 - 0.03), (0, depth - 0.06), (0, height - 0.01))
-    columns, rows = max(1, round(width / b.uniform(0.4, 0.8))), b.randint(1, 4)
-    handle, proud = b.material(), b.choice([0, 0, 0.015])
+    columns = max(1, round(width / b.uniform(0.4, 0.8)))
+    rows = b.randint(1, 4)
+    handle = b.material()
+    proud = b.choice([0, 0, 0.015])
     for column in range(columns):
         left, right = (width * ((column + side) / columns - 0.5) for side in (0, 1))
         for row in range(rows):
@@ -97,7 +105,9 @@ def cabinet(b: Builder, width: float) -> None:
 
 
 def shelves(b: Builder, width: float) -> None:
-    depth, gap, board = b.uniform(0.22, 0.45), b.uniform(0.3, 0.45), b.uniform(0.018, 0.045)
+    depth = b.uniform(0.22, 0.45)
+    gap = b.uniform(0.3, 0.45)
+    board = b.uniform(0.018, 0.045)
     levels = [0.05 + gap * level for level in range(b.randint(3, 6))]
     bays = b.randint(1, 3)
     for x in (width * (bay / bays - 0.5) for bay in range(bays + 1)):
@@ -122,11 +132,14 @@ def shelves(b: Builder, width: float) -> None:
 
 
 def sofa(b: Builder, width: float) -> None:
-    depth, rounding, firm = b.uniform(0.75, 0.95), b.uniform(0.02, 0.06), b.chance(0.6)
+    depth = b.uniform(0.75, 0.95)
+    rounding = b.uniform(0.02, 0.06)
+    firm = b.chance(0.6)
     seats = max(1, round(width / 0.75))
     parts = [((side * (width / 2 - 0.08), depth / 2, 0.32), (0.2, depth, 0.6)) for side in (-1, 1)]
     for seat in range(seats):
-        x, across = (width - 0.3) * ((seat + 0.5) / seats - 0.5), (width - 0.3) / seats
+        x = (width - 0.3) * ((seat + 0.5) / seats - 0.5)
+        across = (width - 0.3) / seats
         parts += [((x, depth / 2 + 0.05, 0.36), (across, depth, 0.2))]
         parts += [((x, 0.15, 0.65), (across, 0.26, 0.5))]
     b.add(SOFT, (0, depth / 2, 0.16), (width - 0.1, depth - 0.04, 0.24), rounding=rounding)
@@ -159,10 +172,13 @@ def bed(b: Builder, width: float) -> None:
 
 
 def stairs(b: Builder, width: float) -> None:
-    rise, going, steps = b.uniform(0.14, 0.2), b.uniform(0.24, 0.32), b.randint(3, 11)
+    rise = b.uniform(0.14, 0.2)
+    going = b.uniform(0.24, 0.32)
+    steps = b.randint(3, 11)
     nosing = b.material() if b.chance(0.4) else None
     for step in range(steps):
-        front, top = going * (steps - step), rise * (step + 1)
+        front = going * (steps - step)
+        top = rise * (step + 1)
         b.slab((-width / 2, width / 2), (0, front), (top - rise, top))
         if nosing:
             b.slab((-width / 2, width / 2), (0, front + 0.025), (top, top + 0.03), nosing)
@@ -172,7 +188,8 @@ def stairs(b: Builder, width: float) -> None:
 def curtain(b: Builder, width: float) -> None:
     low = b.choice([0.05, b.uniform(0.5, 1.1)])
     wave = (b.uniform(15, 50), 0.0, b.uniform(0.3, 1.5))
-    size, fold = (width, 0.13, 2.3 - low), b.uniform(0.025, 0.06)
+    size = (width, 0.13, 2.3 - low)
+    fold = b.uniform(0.025, 0.06)
     b.add(SOFT, (0, 0.08, (low + 2.3) / 2), size, rounding=0.03, bump=fold, wave=wave)
 
 
@@ -184,7 +201,9 @@ def blinds(b: Builder, width: float) -> None:
 
 def appliance(b: Builder, width: float) -> None:
     """A fridge, a cooler or a printer: a box with soft edges and things on its front."""
-    width, depth, height = min(width, b.uniform(0.3, 0.8)), b.uniform(0.3, 0.7), b.uniform(0.4, 1.8)
+    width = min(width, b.uniform(0.3, 0.8))
+    depth = b.uniform(0.3, 0.7)
+    height = b.uniform(0.4, 1.8)
     b.add(SOFT, (0, depth / 2, height / 2), (width, depth, height), rounding=b.uniform(0.01, 0.04))
     for _ in range(b.randint(0, 4)):
         centre = (b.uniform(-0.3, 0.3) * width, depth, b.uniform(0.3, 0.9) * height)
@@ -209,22 +228,26 @@ def cartons(b: Builder, width: float) -> None:
 
 def drum(b: Builder, width: float) -> None:
     """A bin, a barrel or a round pillar."""
-    across, height = b.uniform(0.22, min(width, 0.7)), b.choice([0.35, 0.5, 0.9, 4.0])
-    size, taper = (across, across * b.uniform(0.8, 1), height), b.uniform(0.75, 1)
+    across = b.uniform(0.22, min(width, 0.7))
+    height = b.choice([0.35, 0.5, 0.9, 4.0])
+    size = (across, across * b.uniform(0.8, 1), height)
+    taper = b.uniform(0.75, 1)
     b.add(CONE, (0, across / 2, height / 2), size, taper=taper, turn=rotation(0, math.pi))
     if b.chance(0.5):
         b.lump((0, across / 2, height), (across * 0.9, across * 0.9, 0.15))
 
 
 def lamp(b: Builder, width: float) -> None:
-    height, shade = b.uniform(1.1, 1.7), min(width, 0.42)
+    height = b.uniform(1.1, 1.7)
+    shade = min(width, 0.42)
     b.add(CONE, (0, 0.25, height / 2), (0.03, 0.03, height))
     b.add(CONE, (0, 0.25, height), (shade, shade, 0.3), taper=b.uniform(0.5, 1), paint=b.material())
 
 
 def panel(b: Builder, width: float) -> None:
     """A partition, an open door or a leaning board; sometimes a bowed one."""
-    height, turn = b.uniform(1.0, 2.1), rotation(b.gauss(0, 0.5), b.choice([0, 0, 0.2]))
+    height = b.uniform(1.0, 2.1)
+    turn = rotation(b.gauss(0, 0.5), b.choice([0, 0, 0.2]))
     bend = width * b.uniform(0.1, 0.3) * b.chance(0.25)
     b.add(SOFT if bend else BOX, (0, 0.3, height / 2), (width, 0.04, height), turn=turn, bend=bend)
 

@@ -42,7 +42,8 @@ def clutter(b: Builder, at: Vector, size: float) -> None:
 def polyhedron(b: Builder, at: Vector, size: float) -> None:
     """A machined block: one to three boxes with flush sides and sawn-off corners."""
     b.begin(at, b.angle())
-    depth, base = size * b.uniform(0.4, 1.1), 0.0
+    depth = size * b.uniform(0.4, 1.1)
+    base = 0.0
     for _ in range(b.randint(1, 3)):
         extent = np.array([size * b.uniform(0.3, 1.3), depth, size * b.uniform(0.25, 0.9)])
         cuts = []

@@ -45,7 +45,9 @@ def _hit_cut_box(
 ) -> Hit:
     normal = _side(face)
     for cut in range(MAX_CUTS):
-        x, y, z = solid.cuts[cut, 0], solid.cuts[cut, 1], solid.cuts[cut, 2]
+        x = solid.cuts[cut, 0]
+        y = solid.cuts[cut, 1]
+        z = solid.cuts[cut, 2]
         rate = x * ray[0] + y * ray[1] + z * ray[2]
         if rate == 0:
             continue
@@ -53,7 +55,9 @@ def _hit_cut_box(
         if rate > 0:
             leave = min(leave, t)
         elif t > enter:
-            enter, face, normal = t, 6 + cut, (x, y, z)
+            enter = t
+            face = 6 + cut
+            normal = (x, y, z)
     return enter if enter < leave else _FAR, face, normal
 
 
@@ -62,12 +66,21 @@ def _hit_quadric(
     solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int
 ) -> Hit:
     """An ellipsoid or a capped cone: x² + y² = p + 2qz + rz² in the unit box."""
-    hx, hy, hz = solid.half[0], solid.half[1], solid.half[2]
-    middle, slope = (1 + solid.taper) / 2, (solid.taper - 1) / 2
+    hx = solid.half[0]
+    hy = solid.half[1]
+    hz = solid.half[2]
+    middle = (1 + solid.taper) / 2
+    slope = (solid.taper - 1) / 2
     p, q, r = (1.0, 0.0, -1.0) if solid.shape == BALL else (middle**2, middle * slope, slope**2)
     x, y, z = _along(start, ray, enter)
-    x, y, z, u, v, w = x / hx, y / hy, z / hz, ray[0] / hx, ray[1] / hy, ray[2] / hz
-    a, b = u * u + v * v - r * w * w, x * u + y * v - q * w - r * z * w
+    x = x / hx
+    y = y / hy
+    z = z / hz
+    u = ray[0] / hx
+    v = ray[1] / hy
+    w = ray[2] / hz
+    a = u * u + v * v - r * w * w
+    b = x * u + y * v - q * w - r * z * w
     c = x * x + y * y - p - 2 * q * z - r * z * z
     if solid.shape == CONE and face >= 4 and c <= 0:
         return enter, face, _side(face)
@@ -83,12 +96,15 @@ def _soft_distance(solid: Any, point: Vector) -> float:
     x, y, z = point
     inset = solid.bump + solid.rounding
     y -= solid.bend * ((x / solid.half[0]) ** 2 - 0.5)
-    u, w = abs(x) - solid.half[0] + inset, abs(z) - solid.half[2] + inset
+    u = abs(x) - solid.half[0] + inset
+    w = abs(z) - solid.half[2] + inset
     v = abs(y) - solid.half[1] + inset + abs(solid.bend) / 2
     distance = math.sqrt(max(u, 0.0) ** 2 + max(v, 0.0) ** 2 + max(w, 0.0) ** 2)
     distance += min(max(u, v, w), 0.0) - solid.rounding
     if solid.bump > 0:
-        a, b, c = x * solid.wave[0], y * solid.wave[1], z * solid.wave[2]
+        a = x * solid.wave[0]
+        b = y * solid.wave[1]
+        c = z * solid.wave[2]
         folds = math.sin(a + 0.6 * b + 1.3 * math.sin(c + 0.4 * a)) + math.sin(
             b - 0.45 * a + 0.8 * c + solid.item
         )
@@ -99,14 +115,18 @@ def _soft_distance(solid: Any, point: Vector) -> float:
 @kernel
 def _face_beside(solid: Any, eye: Vector, point: Vector) -> int:
     """The face that a point on a rounded edge belongs to: one in view, and within `BEVEL` of it."""
-    face, nearest = CURVED, BEVEL
-    x, y, z = solid.half[0], solid.half[1], solid.half[2]
+    face = CURVED
+    nearest = BEVEL
+    x = solid.half[0]
+    y = solid.half[1]
+    z = solid.half[2]
     if 2 * solid.rounding > x + y + z - max(x, y, z) - 1e-9:
         return CURVED  # a ball or a rod has no flat side
     for axis in range(3):
         below = solid.half[axis] - abs(point[axis])
         if below < nearest and eye[axis] * math.copysign(1, point[axis]) > solid.half[axis]:
-            face, nearest = 2 * axis + (point[axis] > 0), below
+            face = 2 * axis + (point[axis] > 0)
+            nearest = below
     return face
 
 
@@ -114,7 +134,8 @@ def _face_beside(solid: Any, eye: Vector, point: Vector) -> int:
 def _hit_soft(solid: Any, start: Vector, ray: Vector, enter: float, leave: float, face: int) -> Hit:
     flat_sided = solid.bump == 0 and solid.bend == 0
     if flat_sided:
-        entry, corners = _along(start, ray, enter), 0
+        entry = _along(start, ray, enter)
+        corners = 0
         for axis in range(3):
             corners += abs(entry[axis]) > solid.half[axis] - solid.rounding
         if corners <= 1:
@@ -143,12 +164,16 @@ def _hit_soft(solid: Any, start: Vector, ray: Vector, enter: float, leave: float
 
 @kernel
 def _hit(solid: Any, start: Vector, ray: Vector, nearest: float) -> Hit:
-    enter, leave, face = 0.0, nearest, -1
+    enter = 0.0
+    leave = nearest
+    face = -1
     for axis in range(3):
         rate = 1 / (ray[axis] if ray[axis] != 0 else 1e-12)
-        middle, reach = -start[axis] * rate, solid.half[axis] * abs(rate)
+        middle = -start[axis] * rate
+        reach = solid.half[axis] * abs(rate)
         if middle - reach > enter:
-            enter, face = middle - reach, 2 * axis + (rate < 0)
+            enter = middle - reach
+            face = 2 * axis + (rate < 0)
         leave = min(leave, middle + reach)
     if face < 0 or enter >= leave:  # a solid around the eye is not drawn
         return _FAR, CURVED, ray
@@ -169,7 +194,9 @@ def trace_pixel(
     y: float,
 ) -> tuple[float, int, int, float, Vector]:
     """Follow the ray (x, y, 1): depth, solid (-1 for none), face, cosine of incidence, colour."""
-    depth, found, face = _FAR, -1, CURVED
+    depth = _FAR
+    found = -1
+    face = CURVED
     normal = point = (0.0, 0.0, 1.0)
     for index in candidates:
         solid = solids[index]
@@ -177,13 +204,11 @@ def trace_pixel(
         ray = _turn_in(solid, x, y, 1.0)
         t, hit_face, hit_normal = _hit(solid, start, ray, depth)
         if t < depth:
-            depth, found, face, normal, point = (
-                t,
-                index,
-                hit_face,
-                hit_normal,
-                _along(start, ray, t),
-            )
+            depth = t
+            found = index
+            face = hit_face
+            normal = hit_normal
+            point = _along(start, ray, t)
     if found < 0:
         return 0.0, -1, CURVED, 0.0, (0.9, 0.95, 1.0)
     a = solids[found].axes

@@ -27,8 +27,11 @@ class Rendering:
 
 
 def render(scene: Scene, device: str = "cpu") -> Rendering:
-    camera, turn, eye = scene.camera, scene.pose[:3, :3], scene.pose[:3, 3]
-    solids, lights = scene.solids.copy(), scene.lights.copy()
+    camera = scene.camera
+    turn = scene.pose[:3, :3]
+    eye = scene.pose[:3, 3]
+    solids = scene.solids.copy()
+    lights = scene.lights.copy()
     solids["centre"] = (solids["centre"] - eye) @ turn
     solids["axes"] = turn.T @ solids["axes"]
     lights[:, :3] = (lights[:, :3] - eye) @ turn
@@ -65,7 +68,8 @@ def _label_faces(solids: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.
     """Number the visible faces, giving coplanar faces of one item the same label."""
     areas = np.bincount(codes.ravel())
     seen = np.flatnonzero(areas[1:])
-    owner, face = solids[seen // FACES], seen % FACES
+    owner = solids[seen // FACES]
+    face = seen % FACES
     sides = np.dstack([np.broadcast_to(_SIDES, (len(seen), 6, 3)), np.repeat(owner["half"], 2, 1)])
     own = np.concatenate([sides, owner["cuts"]], axis=1)[np.arange(len(seen)), face]
     normals = np.einsum("nij,nj->ni", owner["axes"], own[:, :3])

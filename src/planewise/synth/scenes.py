@@ -57,11 +57,16 @@ def make_scene(seed: str, width: int, height: int) -> Scene:
 def _room(b: Builder) -> tuple[Vector, Vector, float]:
     """Build a room and return the eye, the point it looks at, and its field of view in degrees."""
     kind = b.choices(["room", "corridor", "hall", "yard"], [80, 7, 9, 4])[0]
-    across, along, height = b.uniform(2.5, 6), b.uniform(3, 7.5), b.uniform(2.35, 3.2)
+    across = b.uniform(2.5, 6)
+    along = b.uniform(3, 7.5)
+    height = b.uniform(2.35, 3.2)
     if kind == "corridor":
-        across, along = b.uniform(1.4, 2.8), b.uniform(8, 22)
+        across = b.uniform(1.4, 2.8)
+        along = b.uniform(8, 22)
     elif kind != "room":
-        across, along, height = b.uniform(7, 16), b.uniform(9, 22), b.uniform(3, 6)
+        across = b.uniform(7, 16)
+        along = b.uniform(9, 22)
+        height = b.uniform(3, 6)
     eye = (b.uniform(-0.35, 0.35) * across, -b.uniform(0.1, 0.42) * along, b.uniform(0.9, 1.8))
     if b.chance(0.1):
         eye = (eye[0], eye[1], b.uniform(0.2, 0.7))  # a floor robot
@@ -74,7 +79,8 @@ def _room(b: Builder) -> tuple[Vector, Vector, float]:
         _ceiling(b, across, along, height, paint)
     crowding = b.uniform(0.3, 1) * (0.3 if kind == "corridor" else 1)
     for side in (1, 2, 3):  # the fourth wall is behind the eye
-        yaw, (length, reach) = side * math.pi / 2, (along, across) if side % 2 else (across, along)
+        yaw = side * math.pi / 2
+        length, reach = (along, across) if side % 2 else (across, along)
         origin = (math.sin(yaw) * reach / 2, -math.cos(yaw) * reach / 2, 0.0)
         yaw += b.gauss(0, 0.2) * b.chance(0.15)
         b.begin(origin, yaw, paint if b.chance(0.8) else None)
@@ -105,8 +111,13 @@ def _ceiling(b: Builder, across: float, along: float, height: float, paint: Mate
 
 def _wall(b: Builder, length: float, height: float) -> None:
     """The current item as a wall along x that faces +y, with an opening, trim and pictures."""
-    origin, yaw, paint, trim = b.origin, b.yaw, b.paint, b.material([PLAIN])
-    end, top, behind = length / 2 + 1, height + 1, (-b.uniform(0.1, 0.3), 0.0)
+    origin = b.origin
+    yaw = b.yaw
+    paint = b.paint
+    trim = b.material([PLAIN])
+    end = length / 2 + 1
+    top = height + 1
+    behind = (-b.uniform(0.1, 0.3), 0.0)
     left = b.uniform(-length / 2, length / 2 - 0.9)
     right = left + b.uniform(0.7, 1.6) * b.chance(0.65)
     sill = b.choice([0, 0, b.uniform(0.7, 1.1)])
@@ -116,7 +127,8 @@ def _wall(b: Builder, length: float, height: float) -> None:
     b.slab((left, right), behind, (-1, sill - 0.001))
     b.begin(origin, yaw, trim)
     if b.chance(0.5):
-        proud, skirting = b.uniform(0.012, 0.03), b.uniform(0.06, 0.15)
+        proud = b.uniform(0.012, 0.03)
+        skirting = b.uniform(0.06, 0.15)
         b.slab((-end, left), (0, proud), (0, skirting))
         b.slab((right, end), (0, proud), (0, skirting))
     if right > left and b.chance(0.6):
@@ -128,7 +140,9 @@ def _wall(b: Builder, length: float, height: float) -> None:
     b.slab((left - 2 * recess, right + 2 * recess), (-recess - 0.04, -recess), (0, top))
     for _ in range(b.randint(0, 3)):
         b.begin(origin, yaw, b.material([PATCHES, PLAIN]), _BEVEL)
-        x, z, wide = b.uniform(-0.5, 0.4) * length, b.uniform(1.0, 1.7), b.uniform(0.2, 1.1)
+        x = b.uniform(-0.5, 0.4) * length
+        z = b.uniform(1.0, 1.7)
+        wide = b.uniform(0.2, 1.1)
         if b.chance(0.2):
             b.lump((x, 0.06, z), (0.4, 0.12, 0.8))  # a coat or a towel
         else:
@@ -155,8 +169,10 @@ def _line_wall(
 def _fill_floor(b: Builder, across: float, along: float, crowding: float, eye: Vector) -> None:
     taken = [(eye[0], eye[1], 0.5)]  # circles: x, y, radius
     for _ in range(round(crowding * min(across * along * 0.5, 24))):
-        x, y = b.uniform(-0.4, 0.4) * across, b.uniform(eye[1], 0.4 * along)
-        piece, width = b.choice(_FREE_STANDING), b.uniform(0.6, 1.8)
+        x = b.uniform(-0.4, 0.4) * across
+        y = b.uniform(eye[1], 0.4 * along)
+        piece = b.choice(_FREE_STANDING)
+        width = b.uniform(0.6, 1.8)
         radius = width / 2 if piece in (f.table, f.sofa, f.cabinet, f.panel) else 0.25
         if all(math.hypot(x - u, y - v) > 0.8 * (radius + other) for u, v, other in taken):
             taken.append((x, y, radius))
@@ -174,7 +190,8 @@ def _fill_floor(b: Builder, across: float, along: float, crowding: float, eye: V
 
 def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
     """Build objects on a bench; returns what `_room` does."""
-    distance, field_of_view = b.log_uniform(0.3, 1.6), b.log_uniform(13, 75)
+    distance = b.log_uniform(0.3, 1.6)
+    field_of_view = b.log_uniform(13, 75)
     span = distance * math.tan(math.radians(min(field_of_view, 60)) / 2)
     back = span * b.uniform(0.7, 3)
     b.slab(
@@ -191,7 +208,8 @@ def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
         spot = (b.uniform(-0.8, 0.8) * span, b.uniform(-0.7, 0.7) * span, 0.0)
         make = props.polyhedron if b.chance(machined) else props.clutter
         make(b, spot, span * b.uniform(0.2, 0.65))
-    bearing, elevation = b.gauss(0, 0.5), b.uniform(0.25, 1.2)
+    bearing = b.gauss(0, 0.5)
+    elevation = b.uniform(0.25, 1.2)
     ground = distance * math.cos(elevation)
     eye = (ground * math.sin(bearing), -ground * math.cos(bearing), distance * math.sin(elevation))
     return eye, (0, 0, span * 0.2), field_of_view

@@ -49,7 +49,8 @@ def _spoil_outlines(
     smears = sensor.holes == 0 or rng.random() < 0.25  # leaves pixels flying between surfaces
     inverse = np.where(smears | (abs(blurred - inverse) < 0.01 * inverse), blurred, inverse)
 
-    jitter, grain = sensor.jitter * rng.uniform(0.2, 1) * zoom, rng.uniform(1, 3) * zoom
+    jitter = sensor.jitter * rng.uniform(0.2, 1) * zoom
+    grain = rng.uniform(1, 3) * zoom
     rows, columns = np.indices(inverse.shape, dtype=np.float32)
     u, v = (axis + jitter * noise_field(inverse.shape, grain, rng) for axis in (columns, rows))
     moved, lost = (
@@ -86,7 +87,8 @@ def _add_error(
     zoom: float,
 ) -> np.ndarray:
     """Add noise, warp and disparity steps. `typical` is the median inverse depth."""
-    level, shape = log_uniform(sensor.noise, rng), inverse.shape
+    level = log_uniform(sensor.noise, rng)
+    shape = inverse.shape
     error = level * _error_pattern(view, inverse, level, sensor, rng, zoom)
     error += log_uniform(sensor.warp, rng) * noise_field(shape, rng.uniform(40, 130) * zoom, rng)
     # Nobody points a short-range camera at a far wall, so the whole frame's error is bounded.
@@ -109,7 +111,8 @@ def _error_pattern(
     zoom: float,
 ) -> np.ndarray:
     """(H, W) error of about unit size."""
-    shape, grain = inverse.shape, log_uniform(sensor.grain, rng) * zoom
+    shape = inverse.shape
+    grain = log_uniform(sensor.grain, rng) * zoom
     error = noise_field(shape, grain, rng)
     error += rng.uniform(0, 0.8) * noise_field(shape, grain * rng.uniform(2, 6), rng)
     if rng.random() < 0.5:  # real surfaces, and a sensor's fixed pattern, undulate

@@ -12,7 +12,9 @@ from planewise.synth.solids import BLOTCHES, GRAIN, PATCHES, POSTERS, STRIPES, T
 @kernel
 def _cell_noise(x: float, y: float, z: float) -> float:
     """A value in [0, 1) for each unit cube."""
-    i, j, k = int(math.floor(x)), int(math.floor(y)), int(math.floor(z))  # noqa: RUF046  floats on a GPU
+    i = int(math.floor(x))
+    j = int(math.floor(y))
+    k = int(math.floor(z))  # noqa: RUF046  floats on a GPU
     code = i * 73856093 ^ j * 19349663 ^ k * 83492791
     code = ((code ^ code >> 13) & 0xFFFFFFF) * 1274126177
     return (code >> 16 & 1023) / 1024
@@ -27,11 +29,9 @@ def _waves(x: float, y: float, z: float) -> float:
 def _pattern(solid: Any, point: Vector) -> float:
     """How much of the solid's second colour shows at a point in its own frame."""
     shift = solid.item * 0.618 + 0.123
-    x, y, z = (
-        point[0] * solid.repeat + shift,
-        point[1] * solid.repeat + shift,
-        point[2] * solid.repeat + shift,
-    )
+    x = point[0] * solid.repeat + shift
+    y = point[1] * solid.repeat + shift
+    z = point[2] * solid.repeat + shift
     if solid.pattern == STRIPES:
         return 1.0 * ((x if solid.item % 2 else z + y) % 1 < 0.3)
     if solid.pattern == TILES:
@@ -58,7 +58,9 @@ def shade(
     """RGB, about 0 to 1. `own_point` is in the solid's frame; the rest is in the camera's."""
     light = ambient * (1 - 0.2 * normal[1] + 0.1 * normal[0])
     for i in range(len(lights)):
-        x, y, z = lights[i, 0] - point[0], lights[i, 1] - point[1], lights[i, 2] - point[2]
+        x = lights[i, 0] - point[0]
+        y = lights[i, 1] - point[1]
+        z = lights[i, 2] - point[2]
         distance = math.sqrt(x * x + y * y + z * z) + 1e-6
         lit = max(normal[0] * x + normal[1] * y + normal[2] * z, 0.0) / distance
         if i == 0:  # a mask in front of one light stands in for cast shadows
@@ -66,7 +68,8 @@ def shade(
                 max(2 + 6 * _waves(5 * x / distance, 5 * y / distance, 5 * z / distance), 0.2), 1.0
             )
         light += lights[i, 3] * lit * 1.6 / (1 + 0.2 * distance)
-    mix, colors = min(_pattern(solid, own_point), 1.0), solid.colors
+    mix = min(_pattern(solid, own_point), 1.0)
+    colors = solid.colors
     return (
         light * (colors[0, 0] + mix * (colors[1, 0] - colors[0, 0])),
         light * (colors[0, 1] + mix * (colors[1, 1] - colors[0, 1])),

@@ -45,8 +45,12 @@ class Material(NamedTuple):
 
 def rotation(yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> np.ndarray:
     """Turn about y by `roll`, then about x by `pitch`, then about z by `yaw`: (3, 3)."""
-    cy, sy, cp, sp = math.cos(yaw), math.sin(yaw), math.cos(pitch), math.sin(pitch)
-    cr, sr = math.cos(roll), math.sin(roll)
+    cy = math.cos(yaw)
+    sy = math.sin(yaw)
+    cp = math.cos(pitch)
+    sp = math.sin(pitch)
+    cr = math.cos(roll)
+    sr = math.sin(roll)
     return np.array(
         [
             [cy * cr - sy * sp * sr, -sy * cp, cy * sr + sy * sp * cr],
@@ -86,16 +90,21 @@ class Builder(random.Random):
         """
         self._bevel = bevel * self.uniform(0.3, 1) * self.chance(0.7)
         self._item += 1
-        self.origin, self.yaw, self._axes = origin, yaw, rotation(yaw)
+        self.origin = origin
+        self.yaw = yaw
+        self._axes = rotation(yaw)
         self.paint = paint or self.material()
 
     def to_world(self, point: Vector) -> Vector:
-        cos, sin = math.cos(self.yaw), math.sin(self.yaw)
-        (x, y, z), origin = point, self.origin
+        cos = math.cos(self.yaw)
+        sin = math.sin(self.yaw)
+        x, y, z = point
+        origin = self.origin
         return origin[0] + cos * x - sin * y, origin[1] + sin * x + cos * y, origin[2] + z
 
     def material(self, patterns: Sequence[int] = (PLAIN, PLAIN, PLAIN, *range(6))) -> Material:
-        first, second = self._color(), self._color()
+        first = self._color()
+        second = self._color()
         if self.chance(0.5):
             dim = self.uniform(0.5, 0.95)
             second = (first[0] * dim, first[1] * dim, first[2] * dim)
@@ -128,7 +137,8 @@ class Builder(random.Random):
     ) -> None:
         """Add a solid to the current item. `size` leaves out the room that folds and bends take."""
         if shape == BOX and self._bevel and not cuts:
-            shape, rounding = SOFT, min(self._bevel, 0.4 * min(size))
+            shape = SOFT
+            rounding = min(self._bevel, 0.4 * min(size))
         axes = self._axes if turn is None else self._axes @ turn
         half = (size[0] / 2 + bump, size[1] / 2 + bump + abs(bend) / 2, size[2] / 2 + bump)
         form = (

@@ -38,7 +38,8 @@ def _graph(network: Network, examples: Sequence[Batch]) -> bytes:
         ]
         example = {"blocks": torch.zeros(blocks[0].shape)}
         return quantised(_trace(BlockNetwork(network), example, (1, 2)), blocks)
-    side, kept_apart = network.graph_side, network.frozen_backbone
+    side = network.graph_side
+    kept_apart = network.frozen_backbone
     inputs = {name: torch.zeros(1, n, side, side) for name, n in network.graph_inputs.items()}
     graph = _trace(network, inputs, (2, 3), fold=not kept_apart)  # folding would rename weights
     return _without_weights(graph) if kept_apart else graph

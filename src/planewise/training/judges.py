@@ -79,7 +79,8 @@ def make_example(network: RgbdPipeline, index: int) -> Example:
 
 def cases_of(example: Example, judges: Judges, rng: np.random.Generator) -> list[Cases]:
     """For each judge, what it is asked in this example."""
-    grid, (planarity, edges) = example.grid, example.maps * np.float32(1 / 255)
+    grid = example.grid
+    planarity, edges = example.maps * np.float32(1 / 255)
     if rng.random() < 0.04:  # a network may miss an edge
         edges[:] = 0
     tuning = TUNING._replace(merge_near=rng.normal(-1), merge_apart=rng.normal(-0.5), curved=-1.0)
@@ -87,7 +88,9 @@ def cases_of(example: Example, judges: Judges, rng: np.random.Generator) -> list
     seeds = find_seeds(grid.inverse, grid.rays, covered, planarity, edges, grid.focal, tuning)
     blind = rng.random() < 0.08  # as for masks, which come with neither map
     if blind:
-        planarity[:], edges[:], seeds.moments[:, -1] = 1, UNKNOWN_EDGE, seeds.moments[:, CELLS]
+        planarity[:] = 1
+        edges[:] = UNKNOWN_EDGE
+        seeds.moments[:, -1] = seeds.moments[:, CELLS]
     maps = Maps(grid.inverse, grid.rays, seeds.noise, planarity, edges)
     near, far = np.zeros((2, 20_000, 3 + len(PAIR_FEATURES)), np.float32)
     regions = judge_seeds(seeds, maps, grid.focal, judges, tuning, near, far)
@@ -101,7 +104,8 @@ def cases_of(example: Example, judges: Judges, rng: np.random.Generator) -> list
     noise = seeds.noise * np.float32(np.clip(np.median(rough), 0.05, 1))
     alike = _alike(example, noise)[np.ix_(seen, seen)]
     near_cases = _replayed(near, table, alike)
-    sizes, planar = table.sum(axis=1), table * (seen < len(example.fits))
+    sizes = table.sum(axis=1)
+    planar = table * (seen < len(example.fits))
     flat = (planar @ alike).max(axis=1, initial=0) / np.maximum(sizes, 1)
     verdicts = np.clip((flat - 0.3) / 0.4, 0, 1)
     flat_cases = np.column_stack([regions.features, verdicts, sizes**0.5])[
@@ -115,11 +119,14 @@ def cases_of(example: Example, judges: Judges, rng: np.random.Generator) -> list
 def _alike(example: Example, noise: np.ndarray) -> np.ndarray:
     """(S, S) how far two surfaces count as one: if they touch, and the smaller lies within a few
     times the noise of the larger. So paper on a desk does, and two table tops do not."""
-    surfaces, grid = example.surfaces.astype(np.int32), example.grid
-    count, fits = surfaces.max() + 1, example.fits
+    surfaces = example.surfaces.astype(np.int32)
+    grid = example.grid
+    count = surfaces.max() + 1
+    fits = example.fits
     moments = region_moments(surfaces, count, grid.inverse, grid.rays, noise)[: len(fits)]
     squares = moments[:, [[XX, XY, X], [XY, YY, Y], [X, Y, WEIGHT]]]
-    cells, gaps = moments[:, CELLS] + 1e-9, fits[:, None] - fits
+    cells = moments[:, CELLS] + 1e-9
+    gaps = fits[:, None] - fits
     misfits = np.einsum("ijk,jkl,ijl->ij", gaps, squares, gaps, optimize=True) / cells
     misfits = np.where(cells[:, None] > cells, misfits, misfits.T)
     normals = equations(fits)[0]
@@ -151,9 +158,12 @@ def _replayed(record: np.ndarray, table: np.ndarray, alike: np.ndarray) -> Cases
 
 def fit_judge(cases: Cases, steps: int) -> np.ndarray:
     features, verdicts, weights = torch.tensor(cases).split([cases.shape[1] - 2, 1, 1], dim=1)
-    mean, spread = features.mean(dim=0), features.std(dim=0) + 1e-3
+    mean = features.mean(dim=0)
+    spread = features.std(dim=0) + 1e-3
     features = (features - mean) / spread
-    first, second, last = nn.Linear(len(mean), UNITS), nn.Linear(UNITS, UNITS), nn.Linear(UNITS, 1)
+    first = nn.Linear(len(mean), UNITS)
+    second = nn.Linear(UNITS, UNITS)
+    last = nn.Linear(UNITS, 1)
     network = nn.Sequential(first, nn.ReLU(), second, nn.ReLU(), last)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
@@ -171,7 +181,8 @@ def fit_judge(cases: Cases, steps: int) -> np.ndarray:
 def train_judges(examples: list[Example]) -> Iterator[Judges]:
     """The judges after each round."""
     torch.manual_seed(0)
-    rng, sizes = np.random.default_rng(0), map(len, (PAIR_FEATURES, PAIR_FEATURES, REGION_FEATURES))
+    rng = np.random.default_rng(0)
+    sizes = map(len, (PAIR_FEATURES, PAIR_FEATURES, REGION_FEATURES))
     judges = Judges(*(np.zeros((size + UNITS + 4, UNITS), np.float32) for size in sizes))
     judges.near[-1, 0] = judges.apart[-1, 0] = -9  # the first judges merge nothing
     asked: list[list[Cases]] = []

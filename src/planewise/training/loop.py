@@ -137,10 +137,14 @@ def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, Ru
 
 class _Stream(IterableDataset[Batch]):
     def __init__(self, settings: RunSettings, network: Network, step: int, on_cpu: bool) -> None:
-        self.settings, self.network, self.step, self.on_cpu = settings, network, step, on_cpu
+        self.settings = settings
+        self.network = network
+        self.step = step
+        self.on_cpu = on_cpu
 
     def __iter__(self) -> Iterator[Batch]:
-        settings, worker = self.settings, get_worker_info()
+        settings = self.settings
+        worker = get_worker_info()
         if worker:
             cv2.setNumThreads(0)  # OpenCV's thread pool does not survive a fork
         # Each process, each worker, each resume and each later stage draws samples of its own.
@@ -162,9 +166,13 @@ class _Task(lightning.LightningModule):
         examples: list[Batch],
     ) -> None:
         super().__init__()
-        self.network, self.settings, self.folder, self.workers = network, settings, folder, workers
+        self.network = network
+        self.settings = settings
+        self.folder = folder
+        self.workers = workers
         self.recipe = find_recipe(settings.recipe)
-        self.examples, self.replay = examples, Replay(settings.sampling.replay, self.recipe.vary)
+        self.examples = examples
+        self.replay = Replay(settings.sampling.replay, self.recipe.vary)
         self.seconds = 0.0
         self.curves: list[dict[str, float]] = []
         self.unreported: list[dict[str, float]] = []
@@ -182,11 +190,13 @@ class _Task(lightning.LightningModule):
             self.settings.save(self.folder)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        kind, decay = self.recipe.optimizer, self.recipe.weight_decay
+        kind = self.recipe.optimizer
+        decay = self.recipe.weight_decay
         return make_optimizer(kind, self.network, self.settings.rate, decay)
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        on_cpu, network = self.device.type == "cpu", self.network
+        on_cpu = self.device.type == "cpu"
+        network = self.network
         stream = _Stream(self.settings, network, self.global_step, on_cpu)
         return DataLoader(
             stream,
@@ -255,10 +265,13 @@ class _Task(lightning.LightningModule):
             )
 
     def _report(self) -> None:
-        recent, minutes = self.unreported, self.seconds / 60
+        recent = self.unreported
+        minutes = self.seconds / 60
         means = {name: float(np.mean([step[name] for step in recent])) for name in recent[0]}
         self.curves.append({"step": self.global_step, "minutes": minutes, **means})
-        self.unreported, self.reported, self.reported_share = [], self.seconds, self.done
+        self.unreported = []
+        self.reported = self.seconds
+        self.reported_share = self.done
         losses = "  ".join(f"{name} {mean:.4f}" for name, mean in means.items())
         if self.trainer.is_global_zero:
             log.info(

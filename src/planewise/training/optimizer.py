@@ -68,7 +68,8 @@ class Muon(torch.optim.AdamW):
     @torch.no_grad()
     def _step_matrices(self, weights: list[Any], rate: float, decay: float) -> None:
         """In few large operations: a GPU spends its time on starting small ones."""
-        grads, momenta = [w.grad for w in weights], [self.state[w]["momentum"] for w in weights]
+        grads = [w.grad for w in weights]
+        momenta = [self.state[w]["momentum"] for w in weights]
         torch._foreach_lerp_(momenta, grads, 0.05)
         torch._foreach_lerp_(grads, momenta, 0.95)
         torch._foreach_mul_(weights, 1 - rate * decay)
@@ -92,7 +93,8 @@ def _whitening(grams: Tensor) -> Tensor:
     It gathers the steps of Newton-Schulz iteration.
     """
     squares = grams.diagonal(dim1=1, dim2=2).sum(dim=1)[:, None, None] + 1e-24
-    grams, result = grams / squares, None
+    grams = grams / squares
+    result = None
     for left in reversed(range(5)):
         step = torch.baddbmm(grams, grams, grams, beta=-4.775, alpha=2.0315)
         step.diagonal(dim1=1, dim2=2).add_(3.4445)

@@ -29,7 +29,8 @@ class BlockNetwork(nn.Module):
         narrow = stage.get_submodule("down2")
         weight = narrow.get_parameter("weight").flatten(1) @ torch.cat([0 * color, depth], 1)
         self.branch = _pointwise(weight)
-        self.branch.bias, stage.down2 = narrow.get_parameter("bias"), nn.Identity()
+        self.branch.bias = narrow.get_parameter("bias")
+        stage.down2 = nn.Identity()
         self.network = network
 
     def forward(self, blocks: Tensor) -> Tensor:
@@ -90,7 +91,8 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
 def _optimised(graph: bytes, level: str, path: str) -> onnx.ModelProto:
     import onnxruntime
 
-    options, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
+    options = onnxruntime.SessionOptions()
+    levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = getattr(levels, f"ORT_ENABLE_{level}")
     options.optimized_model_filepath = path
     onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])

@@ -87,7 +87,8 @@ def fresh_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
 def resumed_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
     if not (folder / "run.json").is_file():
         raise PlanewiseError(f"{folder}: holds no training run to resume; leave out --resume")
-    settings, length = RunSettings.load(folder), {key: given[key] for key in ("minutes", "steps")}
+    settings = RunSettings.load(folder)
+    length = {key: given[key] for key in ("minutes", "steps")}
     for name, value in given.items():
         if name not in length and value not in (None, getattr(settings, name)):
             raise PlanewiseError(
@@ -105,7 +106,8 @@ def save_curves(folder: Path, rows: list[dict[str, float]]) -> None:
     writer.writerows(rows)
     write_atomically(folder / "losses.csv", table.getvalue().encode())
 
-    figure, picture = Figure(figsize=(7, 4), layout="tight"), io.BytesIO()
+    figure = Figure(figsize=(7, 4), layout="tight")
+    picture = io.BytesIO()
     axes = figure.subplots()
     for name in list(rows[0])[2:]:
         axes.plot([row["minutes"] for row in rows], [row[name] for row in rows], ".-", label=name)

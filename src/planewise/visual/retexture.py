@@ -66,12 +66,14 @@ def _sampled(texture: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:
         for part, side in ((u, width), (v, height))
         for order in ((1, 0), (0, 1))
     ]
-    across, down = np.hypot(slopes[0], slopes[2]), np.hypot(slopes[1], slopes[3])
+    across = np.hypot(slopes[0], slopes[2])
+    down = np.hypot(slopes[1], slopes[3])
     # Between the footprint's long and mean side: a little shimmer for much less blur.
     footprint = np.maximum(across, down) ** 0.75 * np.minimum(across, down) ** 0.25
     levels = np.log2(footprint.clip(1, max(height, width)))
     result: np.ndarray = np.zeros((*u.shape, 3), np.uint8)
-    u, v = u % 1, v % 1
+    u = u % 1
+    v = v % 1
     for level in range(int(levels.min()), int(np.ceil(levels.max())) + 1):
         size = [min(max(1, round(side / 2**level)), _MOST_TEXELS) for side in (width, height)]
         small = cv2.resize(texture, size, interpolation=cv2.INTER_AREA)

@@ -17,7 +17,8 @@ from planewise.core.files import check_version, reading, write_atomically
 
 FORMAT_VERSION = 3
 PRECISIONS = ("float32", "float16", "int8")
-_GRAPH, _SCALE = "onnx", ":scale"
+_GRAPH = "onnx"
+_SCALE = ":scale"
 _LEAST_INT8 = 16384  # values in a tensor; smaller ones are not worth the error
 
 

@@ -45,21 +45,31 @@ def _cross(
 ) -> None:
     """Add the crossing between two cells, each given as label, row and column."""
     inverse, rays, noise, planarity, edges = maps
-    (a, top, left), (b, bottom, right) = first, second
+    a, top, left = first
+    b, bottom, right = second
     steps = max(abs(bottom - top), abs(right - left), 1)
-    x, y = rays[0, top, left], rays[1, top, left]
-    far_x, far_y = rays[0, bottom, right], rays[1, bottom, right]
-    expected, pace = predict(fits, a, x, y), 1 / steps
+    x = rays[0, top, left]
+    y = rays[1, top, left]
+    far_x = rays[0, bottom, right]
+    far_y = rays[1, bottom, right]
+    expected = predict(fits, a, x, y)
+    pace = 1 / steps
     slope = (predict(fits, b, far_x, far_y) - expected) * pace
     unit = 2 / (_ASIDE * (noise[top, left] + noise[bottom, right]))
-    edge, flat, behind, in_front, unseen = np.float32(0), np.float32(1), 0.0, 0.0, 0.0
+    edge = np.float32(0)
+    flat = np.float32(1)
+    behind = 0.0
+    in_front = 0.0
+    unseen = 0.0
     for step in range(steps + 1):
         v = np.uint32(top + (bottom - top) * pace * step + 0.5)
         u = np.uint32(left + (right - left) * pace * step + 0.5)
-        edge, flat = max(edge, edges[v, u]), min(flat, planarity[v, u])
+        edge = max(edge, edges[v, u])
+        flat = min(flat, planarity[v, u])
         aside = (inverse[v, u] - expected - slope * step) * unit * (inverse[v, u] > 0)
         share = min(aside * aside, 1.0)
-        behind, in_front = behind + share * (aside < 0), in_front + share * (aside > 0)
+        behind = behind + share * (aside < 0)
+        in_front = in_front + share * (aside > 0)
         unseen += inverse[v, u] == 0
     along = (1.0, 1.0 * steps, 1.0 * edge, 1.0 * (edge < 0.4), 1.0 * flat)
     around = (behind * pace, in_front * pace, unseen * pace, (x + far_x) / 2, (y + far_y) / 2)
@@ -71,39 +81,53 @@ def _cross(
 def near_links(labels: np.ndarray, moments: np.ndarray, maps: Maps) -> tuple[Links, np.ndarray]:
     """Links along every other row and column, and (P, 4) points on the regions' outlines: label,
     row, column, and the neighbour's label or 0."""
-    (height, width), count, fits = labels.shape, len(moments), solve_all(moments)
+    height, width = labels.shape
+    count = len(moments)
+    fits = solve_all(moments)
     slots = np.zeros((count, count), np.int16)
-    ends, sums, found = np.empty((8 * count, 2), np.int32), np.zeros((8 * count, 10)), 1
-    rims, points = np.empty((2 * labels.size + 2, 4), np.int32), 0
-    flat, changes = labels.reshape(-1), np.empty(max(height, width) + 1, np.int64)
+    ends = np.empty((8 * count, 2), np.int32)
+    sums = np.zeros((8 * count, 10))
+    found = 1
+    rims = np.empty((2 * labels.size + 2, 4), np.int32)
+    points = 0
+    flat = labels.reshape(-1)
+    changes = np.empty(max(height, width) + 1, np.int64)
     for down in range(2):
         length, stride = (height, width) if down else (width, 1)
         for line in range(0, width if down else height, 2):
-            start, changed = line if down else line * width, 0
+            start = line if down else line * width
+            changed = 0
             for place in range(1, length):
                 cell = start + place * stride
                 changes[changed] = place
                 changed += flat[np.uint64(cell)] != flat[np.uint64(cell - stride)]
-            last, left = (0, 0, 0), 0
+            last = (0, 0, 0)
+            left = 0
             for place in changes[:changed]:
                 v, u = (place, line) if down else (line, place)
                 before = (labels[v - down, u + down - 1] + 0, v - down, u + down - 1)
                 here = (labels[v, u] + 0, v, u)  # + 0 widens
                 if before[0]:
-                    last, left = before, place - 1
+                    last = before
+                    left = place - 1
                     rims[points, 0], rims[points, 1], rims[points, 2] = before
-                    rims[points, 3], points = 0, points + 1
+                    rims[points, 3] = 0
+                    points = points + 1
                 if not here[0]:
                     continue
                 other = last[0] if place - left <= _WIDEST else 0
                 rims[points, 0], rims[points, 1], rims[points, 2] = here
-                rims[points, 3], points = other, points + 1
+                rims[points, 3] = other
+                points = points + 1
                 if other:
                     rims[points - 2, 3] = here[0]
-                    low, high = min(other, here[0]), max(other, here[0])
+                    low = min(other, here[0])
+                    high = max(other, here[0])
                     if low != high and slots[low, high] == 0 and found < len(ends):
-                        ends[found, 0], ends[found, 1] = low, high
-                        slots[low, high], found = found, found + 1
+                        ends[found, 0] = low
+                        ends[found, 1] = high
+                        slots[low, high] = found
+                        found = found + 1
                     if slots[low, high]:
                         _cross(sums, int(slots[low, high]), maps, fits, last, here)
     return Links(ends[1:found], sums[1:found]), rims[:points]
@@ -115,13 +139,15 @@ def _outlines(rims: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarr
     seen = np.zeros(len(owner), np.int64)
     for i in range(len(rims)):
         seen[owner[rims[i, 0]]] += owner[rims[i, 0]] != owner[rims[i, 3]]
-    points, done = np.empty((len(owner), 2, _RIM_POINTS), np.int32), np.zeros(len(owner))
+    points = np.empty((len(owner), 2, _RIM_POINTS), np.int32)
+    done = np.zeros(len(owner))
     pace = np.minimum(_RIM_POINTS / (seen + 1e-3), 1.0)
     for i in range(len(rims)):
         label = owner[rims[i, 0]]
         if label != owner[rims[i, 3]]:
             slot = np.uint32(done[label])
-            points[label, 0, slot], points[label, 1, slot] = rims[i, 1], rims[i, 2]
+            points[label, 0, slot] = rims[i, 1]
+            points[label, 1, slot] = rims[i, 2]
             done[label] += pace[label]
     return points, np.minimum(seen, _RIM_POINTS - 1)
 
@@ -140,15 +166,21 @@ def far_links(
 
     `owner` leads from the labels of `near` and `rims` to those of `moments`.
     """
-    (points, sizes), fits, cells = _outlines(rims, owner), solve_all(moments), moments[:, CELLS]
+    points, sizes = _outlines(rims, owner)
+    fits = solve_all(moments)
+    cells = moments[:, CELLS]
     judged = np.zeros((len(owner), len(owner)), np.bool_)
     for link in range(len(near.ends)):
-        first, second = owner[near.ends[link, 0]], owner[near.ends[link, 1]]
+        first = owner[near.ends[link, 0]]
+        second = owner[near.ends[link, 1]]
         judged[first, second] = judged[second, first] = True
     order = np.argsort(-cells)[: np.count_nonzero(cells)]
     most = 4 * len(order) + 200  # the largest regions get theirs first
-    ends, sums, found = np.empty((most, 2), np.int32), np.zeros((most, 10)), 0
-    joint, gaps = np.empty(moments.shape[1]), np.empty(_RIM_POINTS, np.int32)
+    ends = np.empty((most, 2), np.int32)
+    sums = np.zeros((most, 10))
+    found = 0
+    joint = np.empty(moments.shape[1])
+    gaps = np.empty(_RIM_POINTS, np.int32)
     for rank, small in enumerate(order):
         own = solve(moments[small])
         for large in order[:rank]:
@@ -162,7 +194,8 @@ def far_links(
             stride = sizes[small] // 32 + 1
             tried = (sizes[small] + stride - 1) // stride * (sizes[large] > 0)
             for i in range(tried):  # the squared gap, with the point's index in the low bits
-                v, u = points[small, 0, i * stride], points[small, 1, i * stride]
+                v = points[small, 0, i * stride]
+                u = points[small, 1, i * stride]
                 least = np.int32(2**31 - 1)
                 for j in range(sizes[large]):
                     down = np.int32(min(abs(points[large, 0, j] - v), _FARTHEST))
@@ -175,11 +208,14 @@ def far_links(
                 i = int(gaps[:tried].argmin())
                 if gaps[i] // 256 > widest**2:
                     break
-                j, gaps[i], i = gaps[i] % 256, 2**31 - 1, i * stride
+                j = gaps[i] % 256
+                gaps[i] = 2**31 - 1
+                i = i * stride
                 start = (small, points[small, 0, i] + 0, points[small, 1, i] + 0)
                 stop = (large, points[large, 0, j] + 0, points[large, 1, j] + 0)
                 _cross(sums, found, maps, fits, start, stop)
-            ends[found, 0], ends[found, 1] = small, large
+            ends[found, 0] = small
+            ends[found, 1] = large
             if sums[found, BEHIND] < see_through * sums[found, CROSSINGS]:
                 found += 1
             else:

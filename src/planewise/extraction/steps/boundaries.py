@@ -42,7 +42,8 @@ def refine(
     )
     depth_weight = 3.0 * (grid.step > 1)  # unbinned depth has had its say on the grid
     weights = f32(depth_weight), f32(tuning.pixel_reach), f32(tuning.rim)
-    labels, rays = np.empty(camera.shape, np.int32), slim_rays(camera)
+    labels = np.empty(camera.shape, np.int32)
+    rays = slim_rays(camera)
     given = cells, fits.astype(f32), sides, reach, planarity, depth, weights, rays, rows, columns
     # Threads take every so-manyth row, which shares the boundaries out evenly.
     helpers = [Thread(target=_refine, args=(*given, labels, i, threads)) for i in range(1, threads)]
@@ -80,12 +81,17 @@ def _refine(
     first: int,
     every: int,
 ) -> None:
-    (height, width), (depth_weight, pixel_reach, rim) = cells.shape, weights
-    (tops, row_shares, depth_rows), (lefts, shares, depth_columns) = rows, columns
-    near, line = np.empty((3, width + 2), np.uint32), np.empty(labels.shape[1], f32)
-    differs, mixed = np.empty(width, np.uint8), np.empty(width + 1, np.uint32)
+    height, width = cells.shape
+    depth_weight, pixel_reach, rim = weights
+    tops, row_shares, depth_rows = rows
+    lefts, shares, depth_columns = columns
+    near = np.empty((3, width + 2), np.uint32)
+    line = np.empty(labels.shape[1], f32)
+    differs = np.empty(width, np.uint8)
+    mixed = np.empty(width + 1, np.uint32)
     # For each mixed cell of a row: the labels around it, and as 9 bits where each one lies.
-    names, places = np.empty((width, 10), np.uint32), np.empty((width, 10), np.uint32)
+    names = np.empty((width, 10), np.uint32)
+    places = np.empty((width, 10), np.uint32)
     counts = np.empty(width, np.int64)
     for row in range(first, height, every):
         for k in range(3):
@@ -103,47 +109,63 @@ def _refine(
             mixed[found] = column
             found += differs[column]
         for i in range(found):
-            left, count, name = np.uint32(511), 0, near[1, mixed[i] + 1]
+            left = np.uint32(511)
+            count = 0
+            name = near[1, mixed[i] + 1]
             while left:
-                own, following = np.uint32(0), name
+                own = np.uint32(0)
+                following = name
                 for k in range(9):
                     other = near[k // 3, mixed[i] + k % 3]
                     own = np.uint32(own | (other == name) << k)
                     following = other if (other != name) & (left >> k & 1) else following
-                names[i, count], places[i, count] = name, own
-                left, count, name = np.uint32(left ^ own), count + 1, following
+                names[i, count] = name
+                places[i, count] = own
+                left = np.uint32(left ^ own)
+                count = count + 1
+                name = following
             counts[i] = count
 
         for v in range(np.int64(tops[row]), np.int64(tops[row + 1])):
             end = 0
             while end < width:
-                start, end = end, run_end(cells, row, end)
+                start = end
+                end = run_end(cells, row, end)
                 label = cells[row, start]
                 for u in range(np.uint64(lefts[start]), np.uint64(lefts[end])):
                     labels[v, u] = label
             xs, ys = row_rays(rays, v, line)
-            above, level, below = row_shares[v, 1], row_shares[v, 2], row_shares[v, 4]
+            above = row_shares[v, 1]
+            level = row_shares[v, 2]
+            below = row_shares[v, 4]
             for i in range(found):
                 cell = mixed[i]
                 unit = reach[row, cell] * pixel_reach
                 rim_cost = rim * planarity[row, cell] ** 2 - f32(0.1)
                 for u in range(lefts[cell], lefts[cell + 1]):
-                    x, y, z = xs[u], ys[u], depth[depth_rows[v], depth_columns[u]]
+                    x = xs[u]
+                    y = ys[u]
+                    z = depth[depth_rows[v], depth_columns[u]]
                     weight, w = (depth_weight, f32(1) / z) if z > 0 else (f32(0), f32(0))
-                    best, chosen, plane = f32(-1e9), np.uint32(0), f32(0)
+                    best = f32(-1e9)
+                    chosen = np.uint32(0)
+                    plane = f32(0)
                     for slot in range(counts[i]):
-                        name, own = names[i, slot], places[i, slot]
+                        name = names[i, slot]
+                        own = places[i, slot]
                         expected = fits[name, 0] * x + fits[name, 1] * y + fits[name, 2]
                         misfit = min(((w - expected) / unit) ** 2, f32(4)) if name else rim_cost
                         score = above * shares[u, own & 7] + level * shares[u, own >> 3 & 7]
                         score += below * shares[u, own >> 6] - weight * misfit
                         better = score > best
-                        chosen, plane = name if better else chosen, expected if better else plane
+                        chosen = name if better else chosen
+                        plane = expected if better else plane
                         best = max(best, score)
                     for slot in range(counts[i]):
                         name = names[i, slot]
                         expected = fits[name, 0] * x + fits[name, 1] * y + fits[name, 2]
                         lead = f32(sides[chosen, name]) * (plane - expected)
                         crossed = (lead > -unit) & (lead < 0)
-                        chosen, plane = name if crossed else chosen, expected if crossed else plane
+                        chosen = name if crossed else chosen
+                        plane = expected if crossed else plane
                     labels[v, u] = chosen

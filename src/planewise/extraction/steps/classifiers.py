@@ -43,7 +43,8 @@ class Judges(NamedTuple):
 def shipped_judges() -> Judges:
     tables = load_file(SHIPPED_JUDGES)
     for judge, leanings in LEANINGS.items():
-        names, direct = REGION_FEATURES if judge == "flat" else PAIR_FEATURES, tables[judge][-1]
+        names = REGION_FEATURES if judge == "flat" else PAIR_FEATURES
+        direct = tables[judge][-1]
         for name, (slope, typical) in leanings.items():
             direct[1 + names.index(name)] += slope
             direct[0] -= slope * np.log(typical)
@@ -55,7 +56,8 @@ def log_odds(judge: np.ndarray, features: np.ndarray, units: np.ndarray) -> np.f
     """`units` (2, UNITS) float32 is room to work in."""
     second = len(features) + 1
     for j in range(UNITS):
-        units[0, j], units[1, j] = judge[second - 1, j], judge[second + UNITS, j]
+        units[0, j] = judge[second - 1, j]
+        units[1, j] = judge[second + UNITS, j]
     for i in range(len(features)):
         value = features[i]
         for j in range(UNITS):

@@ -14,10 +14,8 @@ def _offset(
     fits: np.ndarray, first: int, second: int, x: float, y: float, focal: tuple[float, float]
 ) -> float:
     """Signed distance, in cells, from a ray to the image of two planes' intersection."""
-    across, down = (
-        (fits[first, 0] - fits[second, 0]) / focal[0],
-        (fits[first, 1] - fits[second, 1]) / focal[1],
-    )
+    across = (fits[first, 0] - fits[second, 0]) / focal[0]
+    down = (fits[first, 1] - fits[second, 1]) / focal[1]
     return (predict(fits, first, x, y) - predict(fits, second, x, y)) / (
         np.sqrt(across**2 + down**2) + 1e-20
     )
@@ -27,20 +25,24 @@ def _offset(
 def _borders(cells: np.ndarray) -> np.ndarray:
     """(B, 4) the rows and columns of each two neighbouring cells of different planes."""
     height, width = cells.shape
-    border, count = np.empty((2 * cells.size, 4), np.int64), 0
+    border = np.empty((2 * cells.size, 4), np.int64)
+    count = 0
     flags = np.zeros(width // 8 * 8 + 8, np.uint8)
     words = flags.view(np.uint64)  # eight flags are passed over at once
     for v in range(height):
         for down in range(2 if v + 1 < height else 1):
-            own, other = cells[v], cells[v + down, 1 - down :]
+            own = cells[v]
+            other = cells[v + down, 1 - down :]
             flags[width - 1] = 0
             for u in range(len(other)):
                 flags[u] = (own[u] != other[u]) & (own[u] > 0) & (other[u] > 0)
             for word in range(len(words)):
                 for u in range(8 * word, 8 * word + 8 * (words[word] != 0)):
                     if flags[u]:
-                        border[count, 0], border[count, 1] = v, u
-                        border[count, 2], border[count, 3] = v + down, u + 1 - down
+                        border[count, 0] = v
+                        border[count, 1] = u
+                        border[count, 2] = v + down
+                        border[count, 3] = u + 1 - down
                         count += 1
     return border[:count]
 
@@ -61,10 +63,17 @@ def straighten(
     """
     height, width = cells.shape
     votes = np.zeros((len(fits), len(fits)), np.float32)
-    border, count = _borders(cells), 0
+    border = _borders(cells)
+    count = 0
     for i in range(len(border)):
-        v, u, row, column = border[i, 0], border[i, 1], border[i, 2], border[i, 3]
-        a, b, x, y = cells[v, u], cells[row, column], rays[0, v, u], rays[1, v, u]
+        v = border[i, 0]
+        u = border[i, 1]
+        row = border[i, 2]
+        column = border[i, 3]
+        a = cells[v, u]
+        b = cells[row, column]
+        x = rays[0, v, u]
+        y = rays[1, v, u]
         here = _offset(fits, a, b, x, y, focal)
         there = _offset(fits, a, b, rays[0, row, column], rays[1, row, column], focal)
         # Noise lets a boundary wander further, while the two planes lie within it.
@@ -73,12 +82,10 @@ def straighten(
         if abs(here + there) / 2 < (tuning.crease_far if blurred else tuning.crease):
             votes[a, b] += here - there
             votes[b, a] += here - there
-            border[count, 0], border[count, 1], border[count, 2], border[count, 3] = (
-                v,
-                u,
-                row,
-                column,
-            )
+            border[count, 0] = v
+            border[count, 1] = u
+            border[count, 2] = row
+            border[count, 3] = column
             count += 1
     sides = np.zeros(votes.shape, np.int8)
     for a in range(len(fits)):
@@ -88,14 +95,16 @@ def straighten(
 
     # Push from the neighbour into the cell, and on in that direction until the line is reached.
     for push in range(2 * count):
-        i, own = push // 2, push % 2 * 2
-        v, u, row, column = (
-            border[i, own],
-            border[i, own + 1],
-            border[i, 2 - own],
-            border[i, 3 - own],
-        )
-        a, b, down, across = cells[v, u], cells[row, column], v - row, u - column
+        i = push // 2
+        own = push % 2 * 2
+        v = border[i, own]
+        u = border[i, own + 1]
+        row = border[i, 2 - own]
+        column = border[i, 3 - own]
+        a = cells[v, u]
+        b = cells[row, column]
+        down = v - row
+        across = u - column
         before = sides[a, b] * _offset(
             fits, a, b, rays[0, row, column], rays[1, row, column], focal
         )
@@ -103,5 +112,8 @@ def straighten(
             inside = sides[a, b] * _offset(fits, a, b, rays[0, v, u], rays[1, v, u], focal)
             if inside >= 0 or inside < before + 0.7:  # a push along the line would leave a spur
                 break
-            cells[v, u], before, v, u = b, inside, v + down, u + across
+            cells[v, u] = b
+            before = inside
+            v = v + down
+            u = u + across
     return sides

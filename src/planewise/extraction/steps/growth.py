@@ -27,11 +27,16 @@ def grow(
     """
     height, width = seeds.shape
     # One flat array with a closed frame around the image spares every test of bounds.
-    stride, size = width + 1, (height + 2) * (width + 1)
-    labels, best = np.zeros(size, np.int32), np.zeros(size, np.uint8)  # 0 takes no offer
-    frontier, flags, count = np.empty(seeds.size + 4, u32), np.empty(width, np.uint8), np.uint64(0)
+    stride = width + 1
+    size = (height + 2) * (width + 1)
+    labels = np.zeros(size, np.int32)
+    best = np.zeros(size, np.uint8)  # 0 takes no offer
+    frontier = np.empty(seeds.size + 4, u32)
+    flags = np.empty(width, np.uint8)
+    count = np.uint64(0)
     for v in range(height):
-        own, cost = labels[(v + 1) * stride :], best[(v + 1) * stride :]
+        own = labels[(v + 1) * stride :]
+        cost = best[(v + 1) * stride :]
         for u in range(width):
             own[u] = seeds[v, u]
         for u in range(width):
@@ -39,8 +44,10 @@ def grow(
     free = 0
     for v in range(height):
         start = (v + 1) * stride
-        above, below = labels[start - stride :], labels[start + stride :]
-        beside, cost = labels[start - 1 :], best[start:]
+        above = labels[start - stride :]
+        below = labels[start + stride :]
+        beside = labels[start - 1 :]
+        cost = best[start:]
         for u in range(width):
             flags[u] = (cost[u] > 0) & ((above[u] | below[u] | beside[u] | beside[u + 2]) > 0)
             free += cost[u] > 0
@@ -50,17 +57,24 @@ def grow(
 
     # A bucket queue: one first-in, first-out list of offers for each cost. An offer has a cell, a
     # label and the next offer. The first rows head the lists.
-    offers, tails = np.empty((_LEVELS + 4 * free, 3), u32), np.arange(_LEVELS).astype(u32)
-    offers[:_LEVELS, 2], used = 0, _LEVELS
-    scale, weight, per_row = f32((_LEVELS - 1) / (1 + edge_weight)), f32(edge_weight), 1 / stride
+    offers = np.empty((_LEVELS + 4 * free, 3), u32)
+    tails = np.arange(_LEVELS).astype(u32)
+    offers[:_LEVELS, 2] = 0
+    used = _LEVELS
+    scale = f32((_LEVELS - 1) / (1 + edge_weight))
+    weight = f32(edge_weight)
+    per_row = 1 / stride
     planes = np.empty((len(fits), 4), f32)
     for i in range(len(fits)):
-        planes[i, 0], planes[i, 1] = fits[i, 0], fits[i, 1]
-        planes[i, 2], planes[i, 3] = fits[i, 2], slack[i]
+        planes[i, 0] = fits[i, 0]
+        planes[i, 1] = fits[i, 1]
+        planes[i, 2] = fits[i, 2]
+        planes[i, 3] = slack[i]
 
     def offer(cell: u32, label: u32, used: int) -> int:
         row = u32((cell + 0.5) * per_row)
-        v, u = u32(row - 1), u32(cell - row * stride)
+        v = u32(row - 1)
+        u = u32(cell - row * stride)
         plane = planes[label, 0] * rays[0, v, u] + planes[label, 1] * rays[1, v, u]
         distance = abs(inverse[v, u] - plane - planes[label, 2]) / tolerance[v, u]
         # A gap in the depth waits until the measured cells around it are settled.
@@ -68,8 +82,12 @@ def grow(
         cost = u32(scale * (min(distance, f32(1)) + weight * edges[v, u]))
         if not ((distance < planes[label, 3]) & (cost < best[cell])):
             return _LEVELS
-        offers[u32(used), 0], offers[u32(used), 1], offers[u32(used), 2] = cell, label, 0
-        offers[tails[cost], 2], tails[cost], best[cell] = used, used, cost
+        offers[u32(used), 0] = cell
+        offers[u32(used), 1] = label
+        offers[u32(used), 2] = 0
+        offers[tails[cost], 2] = used
+        tails[cost] = used
+        best[cell] = cost
         return np.int64(cost)  # type: ignore[return-value]
 
     steps = (-stride, stride, -1, 1)
@@ -78,24 +96,30 @@ def grow(
         for step in steps:
             label = u32(labels[u32(cell + step)])
             if (label > 0) & (label != offered):
-                used, offered = used + (offer(cell, label, used) < _LEVELS), label
+                used = used + (offer(cell, label, used) < _LEVELS)
+                offered = label
     level = 0
     while level < _LEVELS:
         taken = offers[u32(level), 2]
         if taken == 0:
             level += 1
             continue
-        cell, label, offers[u32(level), 2] = offers[taken, 0], offers[taken, 1], offers[taken, 2]
+        cell = offers[taken, 0]
+        label = offers[taken, 1]
+        offers[u32(level), 2] = offers[taken, 2]
         tails[u32(level)] = tails[u32(level)] if offers[taken, 2] else level
         if labels[cell]:
             continue
-        labels[cell], best[cell], waiting = label, 0, 0
+        labels[cell] = label
+        best[cell] = 0
+        waiting = 0
         for step in steps:
             frontier[u32(waiting)] = cell + step
             waiting += best[u32(cell + step)] > 0
         for i in range(waiting):
             cheapest = offer(frontier[i], label, used)
-            used, level = used + (cheapest < _LEVELS), min(level, cheapest)
+            used = used + (cheapest < _LEVELS)
+            level = min(level, cheapest)
     grown = np.empty_like(seeds)
     for v in range(height):
         own = labels[(v + 1) * stride :]

@@ -24,15 +24,18 @@ def fill_holes(
 
     A patch counts as larger where it has depth, and stays open if it looks like an object.
     """
-    (height, width), open_cells = labels.shape, np.empty(labels.shape, np.uint8)
+    height, width = labels.shape
+    open_cells = np.empty(labels.shape, np.uint8)
     for v in range(height):
         for u in range(width):
             open_cells[v, u] = labels[v, u] == 0
     runs = find_runs(open_cells, width)
     patches, count = components(neighbours(runs), np.ones(len(runs), np.int32))
-    sizes, around = np.zeros(count), np.full(count, -1, np.int32)
+    sizes = np.zeros(count)
+    around = np.full(count, -1, np.int32)
     for run in range(len(runs)):
-        patch, v = patches[run], runs[run, ROW] + 0  # + 0 widens
+        patch = patches[run]
+        v = runs[run, ROW] + 0  # + 0 widens
         for u in range(runs[run, START] + 0, runs[run, END]):
             if sizes[patch] > most or around[patch] == 0:
                 break

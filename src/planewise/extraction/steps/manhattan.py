@@ -36,7 +36,8 @@ def find_lines(color: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarra
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
     ends = np.reshape([] if found is None else found, (-1, 2, 2))
     lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-    ends, lengths = ends[lengths > _SHORTEST_LINE], lengths[lengths > _SHORTEST_LINE]
+    ends = ends[lengths > _SHORTEST_LINE]
+    lengths = lengths[lengths > _SHORTEST_LINE]
     if not len(ends):
         return np.empty((0, 3)), lengths
     first, second = (rays_at(ends[:, end], camera.resize(*size)) for end in (0, 1))
@@ -95,7 +96,8 @@ def _refined(
             trust = lines[1] * np.exp(-(misses.min(axis=1, initial=1) ** 2) / (2 * spread**2))
             parts.append((lines[0], misses.argmin(axis=1), tuning.line_weight * trust))
         vectors, chosen, trust = (np.concatenate(part) for part in zip(*parts, strict=True))
-        slopes, errors = np.cross(axes.T[chosen], vectors), np.sum(axes.T[chosen] * vectors, axis=1)
+        slopes = np.cross(axes.T[chosen], vectors)
+        errors = np.sum(axes.T[chosen] * vectors, axis=1)
         system = (slopes.T * trust) @ slopes + 1e-3 * np.eye(3)
         axes = cv2.Rodrigues(np.linalg.solve(system, -(slopes.T * trust) @ errors))[0] @ axes
     return axes

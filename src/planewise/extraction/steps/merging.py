@@ -19,7 +19,8 @@ from planewise.geometry.fitting import (
 from planewise.jit import kernel
 
 NO_RECORD = np.empty((0, 3 + len(PAIR_FEATURES)), np.float32)
-_NEVER, _FEATURES = -1e9, len(PAIR_FEATURES)
+_NEVER = -1e9
+_FEATURES = len(PAIR_FEATURES)
 
 
 @kernel
@@ -37,14 +38,18 @@ def _describe_pair(
     """
     for k in range(len(joint)):
         joint[k] = small[k] + large[k]
-    own, other, both = solve(small), solve(large), solve(joint)
+    own = solve(small)
+    other = solve(large)
+    both = solve(joint)
     strain = excess(small, own, both)
     if strain > MOST_EXCESS:
         return False
-    (x, y, w), share = centre(small), 1 / link[sums_of.CROSSINGS]
+    x, y, w = centre(small)
+    share = 1 / link[sums_of.CROSSINGS]
     per_noise = np.sqrt(small[WEIGHT] / small[CELLS])
     shift = (w - both[0] * x - both[1] * y - both[2]) * per_noise
-    x, y = link[sums_of.RAY_X] * share, link[sums_of.RAY_Y] * share
+    x = link[sums_of.RAY_X] * share
+    y = link[sums_of.RAY_Y] * share
     step = ((own[0] - other[0]) * x + (own[1] - other[1]) * y + own[2] - other[2]) * per_noise
     positive = (
         small[CELLS],
@@ -71,7 +76,8 @@ def _describe_pair(
         out[k] = np.log(np.float32(value))
     for k in range(6):
         out[len(positive) + k] = link[sums_of.EDGE + k] * share
-    out[-2], out[-1] = step / (2 + abs(step)), shift / (2 + abs(shift))
+    out[-2] = step / (2 + abs(step))
+    out[-1] = shift / (2 + abs(shift))
     return True
 
 
@@ -91,13 +97,21 @@ def merge(
     For training, `record` takes a row for each verdict and each merge: 1 or 2, the two labels,
     and the features.
     """
-    (ends, sums), count = links, len(moments)
-    owner, slot = np.arange(count).astype(np.int32), np.empty(count, np.int32)
-    joint, features = np.empty(moments.shape[1]), np.empty(_FEATURES, np.float32)
-    units, odds = np.empty((2, UNITS), np.float32), np.full(len(ends), _NEVER, np.float32)
-    first, second = ends[:, 0].copy(), ends[:, 1].copy()
+    ends, sums = links
+    count = len(moments)
+    owner = np.arange(count).astype(np.int32)
+    slot = np.empty(count, np.int32)
+    joint = np.empty(moments.shape[1])
+    features = np.empty(_FEATURES, np.float32)
+    units = np.empty((2, UNITS), np.float32)
+    odds = np.full(len(ends), _NEVER, np.float32)
+    first = ends[:, 0].copy()
+    second = ends[:, 1].copy()
     # A verdict is renewed only when it is about to count: most merges barely change a region.
-    stale, rows, best, waiting = np.ones(len(ends), np.bool_), 0, -1, 0
+    stale = np.ones(len(ends), np.bool_)
+    rows = 0
+    best = -1
+    waiting = 0
     while len(ends):
         link = best
         if link < 0:  # nothing is over the bar: go through the stale verdicts
@@ -105,38 +119,51 @@ def merge(
                 waiting += 1
             link = waiting if waiting < len(ends) else int(odds.argmax())
             if waiting == len(ends):
-                waiting, best = 0, link
+                waiting = 0
+                best = link
                 if odds[link] <= bar:
                     break
-        gone, kept = first[link], second[link]
+        gone = first[link]
+        kept = second[link]
         if moments[gone, CELLS] > moments[kept, CELLS]:
             gone, kept = kept, gone
         judging = stale[link]
         if judging:
-            stale[link], odds[link] = False, _NEVER
+            stale[link] = False
+            odds[link] = _NEVER
             if _describe_pair(moments[gone], moments[kept], sums[link], focal, joint, features):
                 odds[link] = log_odds(judge, features, units)
         else:
             for k in range(moments.shape[1]):
-                moments[kept, k], moments[gone, k] = moments[kept, k] + moments[gone, k], 0
+                moments[kept, k] = moments[kept, k] + moments[gone, k]
+                moments[gone, k] = 0
             for label in range(count):
-                owner[label], slot[label] = kept if owner[label] == gone else owner[label], -1
+                owner[label] = kept if owner[label] == gone else owner[label]
+                slot[label] = -1
             for other in range(len(ends)):
                 a = kept if first[other] == gone else first[other]
                 b = kept if second[other] == gone else second[other]
                 if a != kept and b != kept:
                     continue
-                first[other], second[other], stale[other], twin = a, b, True, slot[a + b - kept]
+                first[other] = a
+                second[other] = b
+                stale[other] = True
+                twin = slot[a + b - kept]
                 if a == b or (pooled and twin >= 0):
                     if a != b:
                         for k in range(sums.shape[1]):
                             sums[twin, k] += sums[other, k]
                         odds[twin] = max(odds[twin], odds[other])
-                    first[other], second[other], stale[other], odds[other] = 0, 0, False, _NEVER
+                    first[other] = 0
+                    second[other] = 0
+                    stale[other] = False
+                    odds[other] = _NEVER
                 else:
                     slot[a + b - kept] = other
         if rows < len(record) and not (judging and odds[link] == _NEVER):
-            record[rows, 0], record[rows, 1], record[rows, 2] = 2 - judging, gone, kept
+            record[rows, 0] = 2 - judging
+            record[rows, 1] = gone
+            record[rows, 2] = kept
             for k in range(len(features)):
                 record[rows, 3 + k] = features[k]
             rows += 1

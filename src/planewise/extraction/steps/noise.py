@@ -26,11 +26,13 @@ def estimate_noise(
     """
     typical, error, power = _power_law(patches)
     # w^power, as a blend of the whole powers on either side.
-    constant, square = f32(error * max(1 - power, 0)), f32(error * max(power - 1, 0) / typical**2)
+    constant = f32(error * max(1 - power, 0))
+    square = f32(error * max(power - 1, 0) / typical**2)
     linear = f32(error * (1 - abs(power - 1)) / typical)
     # Near things are no flatter than far ones, however well the sensor sees them.
     least_metres = f32(tuning.near_noise * error / typical**2)
-    least_ratio, most_ratio = f32(tuning.least_noise / focal), f32(tuning.most_noise)
+    least_ratio = f32(tuning.least_noise / focal)
+    most_ratio = f32(tuning.most_noise)
     noise = _grain(inverse, flat)
     for v in range(noise.shape[0]):
         for u in range(noise.shape[1]):
@@ -48,25 +50,33 @@ def _power_law(patches: np.ndarray) -> tuple[float, float, float]:
     used = np.flatnonzero(patches[:, CELLS] >= _PATCH_CELLS)
     if len(used) == 0:
         return 0.5, 0.0, 1.0
-    rough, table = roughness(patches), np.empty((3, len(used)))
+    rough = roughness(patches)
+    table = np.empty((3, len(used)))
     for i, patch in enumerate(used):
         table[0, i] = np.log(patches[patch, W] / patches[patch, WEIGHT])
-        table[1, i], table[2, i] = np.log(rough[patch] + 1e-12), patches[patch, CELLS]
-    near, errors, areas = table[0], table[1], table[2]
+        table[1, i] = np.log(rough[patch] + 1e-12)
+        table[2, i] = patches[patch, CELLS]
+    near = table[0]
+    errors = table[1]
+    areas = table[2]
     # Each band holds an equal share of the area. A patch may lie partly in several.
-    shares, below, band_area = np.empty((_BANDS, len(used))), 0.0, areas.sum() / _BANDS
+    shares = np.empty((_BANDS, len(used)))
+    below = 0.0
+    band_area = areas.sum() / _BANDS
     for i in np.argsort(near):
         for band in range(_BANDS):
             inside = min(below + areas[i], (band + 1) * band_area) - max(below, band * band_area)
             shares[band, i] = max(inside, 0.0)
         below += areas[i]
-    x, y = _medians(near, shares), _medians(errors, shares)
+    x = _medians(near, shares)
+    y = _medians(errors, shares)
     # Over a short span of depths the slope is mostly chance, so it is pulled towards 1.
     across = spread = 0.05
     for band in range(_BANDS):
         across += (x[band] - x.mean()) * y[band]
         spread += (x[band] - x.mean()) ** 2
-    power, middle = min(max(across / spread, 0.0), 2.0), _medians(near, table[2:])[0]
+    power = min(max(across / spread, 0.0), 2.0)
+    middle = _medians(near, table[2:])[0]
     for i in range(len(used)):
         errors[i] -= power * (near[i] - middle)
     return np.exp(middle), np.exp(_medians(errors, table[2:])[0]), power
@@ -75,11 +85,13 @@ def _power_law(patches: np.ndarray) -> tuple[float, float, float]:
 @kernel
 def _medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The weighted median of (N,) values for each row of (K, N) weights."""
-    order, medians = np.argsort(values), np.empty(len(weights))
+    order = np.argsort(values)
+    medians = np.empty(len(weights))
     for row in range(len(weights)):
         left = weights[row].sum() / 2
         for i in order:
-            medians[row], left = values[i], left - weights[row, i]
+            medians[row] = values[i]
+            left = left - weights[row, i]
             if left < 0:
                 break
     return medians
@@ -89,14 +101,20 @@ def _medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def _grain(inverse: np.ndarray, flat: np.ndarray) -> np.ndarray:
     """(h, w) noise from cell to cell where `flat`: a dark carpet is far noisier than its frame."""
     height, width = inverse.shape
-    rows, columns = (height - 1) // _TILE + 1, (width - 1) // _TILE + 1
-    lines, tiles = np.empty((rows, width), f32), np.empty(columns, f32)
-    sums, counts = np.empty(columns * _TILE, f32), np.empty(columns * _TILE, f32)
+    rows = (height - 1) // _TILE + 1
+    columns = (width - 1) // _TILE + 1
+    lines = np.empty((rows, width), f32)
+    tiles = np.empty(columns, f32)
+    sums = np.empty(columns * _TILE, f32)
+    counts = np.empty(columns * _TILE, f32)
     for row in range(rows):
-        sums[:], counts[:] = 0, 0
+        sums[:] = 0
+        counts[:] = 0
         for v in range(row * _TILE, min(row * _TILE + _TILE, height), 2):
             for u in range(width - 4):
-                left, here, right = inverse[v, u], inverse[v, u + 2], inverse[v, u + 4]
+                left = inverse[v, u]
+                here = inverse[v, u + 2]
+                right = inverse[v, u + 4]
                 known = (min(flat[v, u], flat[v, u + 2], flat[v, u + 4]) > 0) & (
                     left * here * right > 0
                 )
@@ -105,7 +123,8 @@ def _grain(inverse: np.ndarray, flat: np.ndarray) -> np.ndarray:
         for column in range(columns):
             total = count = f32(0)
             for u in range(column * _TILE, column * _TILE + _TILE):
-                total, count = total + sums[u], count + counts[u]
+                total = total + sums[u]
+                count = count + counts[u]
             # A second difference of white noise has a mean size of 1.95 deviations.
             tiles[column] = total / (f32(1.95) * max(count, f32(_TILE)))
         for u in range(width):

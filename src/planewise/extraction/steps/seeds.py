@@ -12,7 +12,8 @@ from planewise.jit import kernel
 
 MAX_SEEDS = 1000  # bounds the time of merging, which compares all pairs
 _PATCH = 28  # cells along a side
-_LOOSE, _STRICT = 1, 2
+_LOOSE = 1
+_STRICT = 2
 
 
 class Seeds(NamedTuple):
@@ -35,16 +36,21 @@ def find_seeds(
 ) -> Seeds:
     """A strict edge threshold keeps neighbouring planes apart. A looser one then adds the narrow
     faces that it left without a seed."""
-    kinds, least = np.empty(covered.shape, np.uint8), np.float32(tuning.seed_planarity)
-    strict, loose = np.float32(tuning.seed_edge), np.float32(tuning.narrow_edge)
+    kinds = np.empty(covered.shape, np.uint8)
+    least = np.float32(tuning.seed_planarity)
+    strict = np.float32(tuning.seed_edge)
+    loose = np.float32(tuning.narrow_edge)
     for v in range(len(kinds)):
         for u in range(covered.shape[1]):
             kind = np.uint8(edges[v, u] < loose) + np.uint8(edges[v, u] < strict)
             kinds[v, u] = kind if covered[v, u] & (planarity[v, u] > least) else 0
     runs = find_runs(kinds, _PATCH)
-    pairs, run_moments = neighbours(runs), _plain_moments(runs, inverse, rays, planarity)
+    pairs = neighbours(runs)
+    run_moments = _plain_moments(runs, inverse, rays, planarity)
 
-    labels, count, groups = np.zeros(len(runs), np.int32), 1, np.empty(len(runs), np.int32)
+    labels = np.zeros(len(runs), np.int32)
+    count = 1
+    groups = np.empty(len(runs), np.int32)
     for weakest in (_STRICT, _LOOSE):
         for i in range(len(runs)):
             groups[i] = runs[i, KIND] >= weakest
@@ -69,10 +75,12 @@ def find_seeds(
         count = _adopt_new(labels, count, patches, found, run_moments, tuning.seed_cells)
         moments = totals(run_moments, labels, count)
 
-    names, count = np.zeros(count, np.int32), 1
+    names = np.zeros(count, np.int32)
+    count = 1
     for label in np.argsort(-moments[:, CELLS])[:MAX_SEEDS]:
         if moments[label, CELLS]:
-            names[label], count = count, count + 1
+            names[label] = count
+            count = count + 1
     for i in range(len(runs)):
         labels[i] = names[labels[i]]
     return Seeds(runs, labels, run_moments, totals(run_moments, labels, count), noise)
@@ -84,7 +92,9 @@ def _plain_moments(
 ) -> np.ndarray:
     moments = np.zeros((len(runs), 12))
     for i in range(len(runs)):
-        v, start, end = runs[i, ROW], runs[i, START], runs[i, END]
+        v = runs[i, ROW]
+        start = runs[i, START]
+        end = runs[i, END]
         add_run(moments, i, inverse, rays, None, planarity, v, start, end)
     return moments
 
@@ -94,7 +104,9 @@ def _weigh(moments: np.ndarray, runs: np.ndarray, inverse: np.ndarray, noise: np
     """Weight each run by the noise of a measured cell near its middle."""
     for i in range(len(runs)):
         if moments[i, CELLS]:
-            v, start, end = runs[i, ROW], runs[i, START], runs[i, END]
+            v = runs[i, ROW]
+            start = runs[i, START]
+            end = runs[i, END]
             u = (start + end) // 2
             while inverse[v, u] == 0:
                 u = u + 1 if u + 1 < end else start
@@ -108,12 +120,14 @@ def _adopt_new(
     labels: np.ndarray, count: int, parts: np.ndarray, found: int, moments: np.ndarray, least: int
 ) -> int:
     """Make a seed of each part that is large enough and holds none yet. Returns the new count."""
-    sizes, names = np.zeros(found), np.zeros(found, np.int32)
+    sizes = np.zeros(found)
+    names = np.zeros(found, np.int32)
     for i in range(len(parts)):
         sizes[parts[i]] += -np.inf if labels[i] else moments[i, CELLS]
     for part in range(1, found):
         if sizes[part] >= least:
-            names[part], count = count, count + 1
+            names[part] = count
+            count = count + 1
     for i in range(len(parts)):
         labels[i] += names[parts[i]]
     return count

@@ -49,21 +49,27 @@ def _tally(
     rays: tuple[np.ndarray, np.ndarray],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each plane: its pixels, those with depth, and their summed squared distance."""
-    count, (height, width), line = len(offsets), labels.shape, np.empty(labels.shape[1], f32)
-    pixels, measured, squares = (
-        np.zeros(count, np.int64),
-        np.zeros(count, np.int64),
-        np.zeros(count),
-    )
+    count = len(offsets)
+    height, width = labels.shape
+    line = np.empty(labels.shape[1], f32)
+    pixels = np.zeros(count, np.int64)
+    measured = np.zeros(count, np.int64)
+    squares = np.zeros(count)
     for v in range(height):
-        end, (xs, ys) = 0, row_rays(rays, v, line)
+        end = 0
+        xs, ys = row_rays(rays, v, line)
         while end < width:
-            label, start = labels[v, end], end
+            label = labels[v, end]
+            start = end
             end = run_end(labels, v, start)
             if label == 0:
                 continue
-            a, b, c = f32(normals[label, 0]), f32(normals[label, 1]), f32(normals[label, 2])
-            d, seen, total = f32(offsets[label]), f32(0), f32(0)
+            a = f32(normals[label, 0])
+            b = f32(normals[label, 1])
+            c = f32(normals[label, 2])
+            d = f32(offsets[label])
+            seen = f32(0)
+            total = f32(0)
             for u in range(np.uint64(start), np.uint64(end)):
                 distance = (a * xs[u] + b * ys[u] + c) * depth[v, u] + d
                 seen += f32(depth[v, u] > 0)

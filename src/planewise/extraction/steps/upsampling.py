@@ -24,17 +24,24 @@ def follow_edges(cells: np.ndarray, color: np.ndarray) -> np.ndarray:
 
 @kernel
 def _vote(cells: np.ndarray, cell_colors: np.ndarray, color: np.ndarray, reach: int) -> np.ndarray:
-    (rows, columns), (height, width) = cells.shape, color.shape[:2]
-    labels, votes = np.empty((height, width), np.int32), np.zeros(cells.max() + 1, f32)
+    rows, columns = cells.shape
+    height, width = color.shape[:2]
+    labels = np.empty((height, width), np.int32)
+    votes = np.zeros(cells.max() + 1, f32)
     across = ((np.arange(width) + 0.5) * (columns / width)).astype(f32)
-    own_columns, mixed = across.astype(np.int32), np.empty(columns, np.int32)
-    fade, contrast, last = f32(1 / (reach + 0.5) ** 2), f32(1) / (3 * _COLOR_SPREAD**2), -1
+    own_columns = across.astype(np.int32)
+    mixed = np.empty(columns, np.int32)
+    fade = f32(1 / (reach + 0.5) ** 2)
+    contrast = f32(1) / (3 * _COLOR_SPREAD**2)
+    last = -1
     for v in range(height):
         down = f32((v + 0.5) * rows / height)
         row = int(down)
-        top, bottom = max(row - reach, 0), min(row + reach + 1, rows)
+        top = max(row - reach, 0)
+        bottom = min(row + reach + 1, rows)
         if row != last:
-            last, mixed[:] = row, 0
+            last = row
+            mixed[:] = 0
             for r in range(top, bottom):
                 for shift in range(-reach, reach + 1):
                     for c in range(max(-shift, 0), min(columns - shift, columns)):
@@ -43,7 +50,8 @@ def _vote(cells: np.ndarray, cell_colors: np.ndarray, color: np.ndarray, reach: 
             column = own_columns[u]
             best = cells[row, column]
             if mixed[column]:
-                left, right = max(column - reach, 0), min(column + reach + 1, columns)
+                left = max(column - reach, 0)
+                right = min(column + reach + 1, columns)
                 for r in range(top, bottom):
                     near = f32(1) - (f32(r) + f32(0.5) - down) ** 2 * fade
                     for c in range(left, right):

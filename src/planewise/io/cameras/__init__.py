@@ -35,10 +35,8 @@ PRESETS = {
 
 def preset(name: str) -> Calibration:
     width, height, fx, fy, cx, cy, unit = PRESETS[name]
-    camera, origin = (
-        Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy),
-        f"preset {name}",
-    )
+    camera = Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
+    origin = f"preset {name}"
     return replace(
         Calibration.of(camera, origin),
         unit=replace(NAMED_UNITS[unit], origin=origin) if unit else None,
@@ -63,7 +61,8 @@ def read_calibrations(camera: Camera | AnyPath) -> list[Calibration]:
         raise PlanewiseError(
             f"{path}: no such camera file or preset; give a file or one of {', '.join(PRESETS)}"
         )
-    found, origin = _read_file(path), f"file {path.name}"
+    found = _read_file(path)
+    origin = f"file {path.name}"
     if wanted and wanted not in (names := [each.name for each in found]):
         raise PlanewiseError(f"{path}: has no camera {wanted}; name one of {', '.join(names[:20])}")
     return [
@@ -95,7 +94,8 @@ def choose_calibration(
     """The one that belongs to these images, by their names or their size."""
     if len(found) == 1 and not found[0].image:
         return found[0]
-    stems, path = {file.stem for file in files}, found[0].file
+    stems = {file.stem for file in files}
+    path = found[0].file
     if own := next((each for each in found if each.image in stems), None):
         return own
     general = [each for each in found if not each.image]

@@ -44,7 +44,8 @@ def _inverted(values: np.ndarray, extent: float) -> list[float]:
     seen = np.dstack(np.meshgrid(steps, 0.75 * steps)).reshape(-1, 2)
 
     def distorted(points: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        rays, still = np.column_stack([points, np.ones(len(points))]), np.zeros(3)
+        rays = np.column_stack([points, np.ones(len(points))])
+        still = np.zeros(3)
         return cv2.projectPoints(rays, still, still, np.eye(3), coefficients)[0][:, 0]
 
     rays = distorted(seen, values)

@@ -156,7 +156,8 @@ def ros_camera(info: Fields, rectified: bool) -> Calibration:
     else:
         distortion = opencv_distortion(info.get("distortion_model"), info.get("d"))
         whole = from_matrix(info["k"], size, None if rectified else distortion)
-    camera, roi = whole.camera(), info.get("roi") or {}
+    camera = whole.camera()
+    roi = info.get("roi") or {}
     if roi.get("width") and roi.get("height"):
         camera = camera.crop(
             *(int(roi[key]) for key in ("x_offset", "y_offset", "width", "height"))
@@ -169,7 +170,8 @@ def _nerfstudio(fields: Fields) -> Iterator[Calibration]:
     """One camera for each frame that has its own values, and one for all the others."""
     frames: list[Fields] = fields["frames"] if isinstance(fields.get("frames"), list) else []
     for frame in [{}, *frames]:
-        own, images = {**fields, **frame}, ("file_path", "depth_file_path")
+        own = {**fields, **frame}
+        images = ("file_path", "depth_file_path")
         if ("fl_x" in own or "camera_angle_x" in own) and (not frame or frame.keys() & _PER_FRAME):
             found = replace(
                 _nerfstudio_camera(own), unit=Unit(own.get("depth_unit_scale_factor", 0.001))
@@ -187,7 +189,8 @@ def _nerfstudio_camera(fields: Fields) -> Calibration:
 
     def build(width: int, height: int) -> Camera:
         fx = fields.get("fl_x") or width / 2 / math.tan(fields["camera_angle_x"] / 2)
-        cx, cy = fields.get("cx", (width - 1) / 2), fields.get("cy", (height - 1) / 2)
+        cx = fields.get("cx", (width - 1) / 2)
+        cy = fields.get("cy", (height - 1) / 2)
         return from_numbers(fx, fields.get("fl_y", fx), cx, cy, None, distortion).build(
             width, height
         )

@@ -63,7 +63,8 @@ def read_sidecar(path: Path) -> Calibration:
 
 def colmap_binary_cameras(path: Path) -> list[Calibration]:
     with reading(path, "COLMAP cameras.bin", struct.error), path.open("rb") as file, naming(path):
-        cameras, names = [], {number: name for name, (number, *_) in _COLMAP.items()}
+        cameras = []
+        names = {number: name for name, (number, *_) in _COLMAP.items()}
         for _ in range(min(struct.unpack("<Q", file.read(8))[0], MAX_JSON_BYTES // 48)):
             camera, number, *size = struct.unpack("<iiQQ", file.read(24))
             model = names.get(number, f"number {number}")
@@ -81,7 +82,8 @@ def _colmap(name: str, model: str, values: list[float]) -> Calibration:
     _, focals, coefficients = _COLMAP[model]
     if len(values) != 4 + focals + coefficients:
         raise PlanewiseError(f"camera {name} has the wrong number of values for {model}; check it")
-    (fx, fy), (cx, cy, *rest) = (values[2], values[1 + focals]), values[2 + focals :]
+    fx, fy = (values[2], values[1 + focals])
+    cx, cy, *rest = values[2 + focals :]
     distortion = rest + [0.0] * (4 - len(rest))
     # COLMAP's first pixel has its centre at 0.5.
     return replace(from_numbers(fx, fy, cx - 0.5, cy - 0.5, values[:2], distortion), name=name)
@@ -89,7 +91,8 @@ def _colmap(name: str, model: str, values: list[float]) -> Calibration:
 
 def _matterport(lines: list[str], path: Path) -> list[Calibration]:
     """Each `scan` line takes the matrix before it. Its rows count from the bottom."""
-    cameras, latest = [], None
+    cameras = []
+    latest = None
     for key, *words in map(str.split, lines):
         if key == "intrinsics_matrix":
             numbers = parse_numbers(" ".join(words), path)

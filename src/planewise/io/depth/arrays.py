@@ -50,7 +50,8 @@ def read_hdf5(path: Path, part: str) -> StoredDepth:
         if "depths" in arrays and "images" in arrays:
             raise PlanewiseError(f"{path}: holds many frames; give it as the input, not as --depth")
         likely = [name for name in arrays if "depth" in name.lower()]
-        name, color = choose_part(path, list(arrays), part, likely), None
+        name = choose_part(path, list(arrays), part, likely)
+        color = None
         check_shape(arrays[name].shape, path)
         values = one_channel(arrays[name][()], path)
         if "rgb" in arrays and arrays["rgb"].shape == (3, *values.shape):

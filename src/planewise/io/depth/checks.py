@@ -16,7 +16,8 @@ _USUAL_MEDIAN = (0.15, 15.0)  # metres, indoors
 def depth_doubts(
     stored: np.ndarray, depth: np.ndarray, camera: Camera, unit: Unit | None
 ) -> Iterator[str]:
-    coverage, median = np.mean(depth[::7, ::7] > 0), median_depth(depth)
+    coverage = np.mean(depth[::7, ::7] > 0)
+    median = median_depth(depth)
     if coverage < _SPARSE:
         yield f"only {coverage:.0%} of the pixels have depth, so planes will be missed"
     if median and not _USUAL_MEDIAN[0] < median < _USUAL_MEDIAN[1]:

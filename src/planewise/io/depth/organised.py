@@ -51,7 +51,8 @@ def read_pcd(path: Path, part: str) -> StoredDepth:
             if packed > path.stat().st_size or whole > packed * _MOST_EXPANSION:
                 raise ValueError("its compressed sizes cannot be right")
         cloud = PointCloud.from_path(path).pc_data.reshape(shape)
-        points, color = np.dstack([cloud[axis] for axis in "xyz"]), None
+        points = np.dstack([cloud[axis] for axis in "xyz"])
+        color = None
         for name in {"rgb", "rgba"} & set(cloud.dtype.names or ()):
             color = np.ascontiguousarray(cloud[name]).view(np.uint8).reshape(*shape, 4)[..., 2::-1]
         return _as_depth(points, color, path)
@@ -77,11 +78,11 @@ def _as_depth(points: np.ndarray, color: np.ndarray | None, path: Path) -> Store
     """The camera is the pinhole that puts each point on its own pixel."""
     rows, columns = np.nonzero(np.isfinite(points).all(axis=2) & (points[..., 2] > 0))
     some = slice(None, None, len(rows) // 20_000 + 1)
-    pixels, seen = (
-        np.array([columns[some], rows[some]]),
-        points[rows[some], columns[some]].astype(float),
-    )
-    rays, lines, error = seen.T[:2] / seen.T[2], np.zeros((2, 2)), np.inf
+    pixels = np.array([columns[some], rows[some]])
+    seen = points[rows[some], columns[some]].astype(float)
+    rays = seen.T[:2] / seen.T[2]
+    lines = np.zeros((2, 2))
+    error = np.inf
     if len(seen) >= 10 and np.ptp(rays, axis=1).all():
         lines = np.array(
             [np.polyfit(ray, pixel, 1) for ray, pixel in zip(rays, pixels, strict=True)]

@@ -38,7 +38,8 @@ def to_glb(
         text = json.dumps({"asset": asset, "scene": 0, "scenes": [{}]}).encode()
         text += b" " * (-len(text) % 4)
         return struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text), len(text), b"JSON") + text
-    scene, upright = trimesh.Scene(), np.eye(4)
+    scene = trimesh.Scene()
+    upright = np.eye(4)
     upright[:3, :3] = levelling(gravity)
     material = trimesh.visual.material.PBRMaterial(
         "photo",
@@ -51,7 +52,8 @@ def to_glb(
         scene.add_geometry(shape, node_name=mesh.name, geom_name=mesh.name, transform=upright)
 
     def finish(tree: dict) -> None:
-        tree["asset"], tree["extensionsUsed"] = asset, ["KHR_materials_unlit"]
+        tree["asset"] = asset
+        tree["extensionsUsed"] = ["KHR_materials_unlit"]
         for each in tree["materials"]:  # the photo brings its own light
             each["extensions"] = {"KHR_materials_unlit": {}}
 
@@ -67,10 +69,8 @@ def to_obj(
     meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, name: str
 ) -> tuple[bytes, bytes]:
     """The OBJ and its MTL, which expect NAME.mtl and NAME.texture.jpg."""
-    lines, first = (
-        [f"# {MARK}. Metres; y is up, and the camera is at the origin.", f"mtllib {name}.mtl"],
-        1,
-    )
+    lines = [f"# {MARK}. Metres; y is up, and the camera is at the origin.", f"mtllib {name}.mtl"]
+    first = 1
     turn = levelling(gravity)
     for mesh, uv in zip(meshes, uvs, strict=True):
         lines += [f"o {mesh.name}", "usemtl photo"]

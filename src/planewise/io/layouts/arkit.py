@@ -40,16 +40,21 @@ def _read_depth(depth: Path, confidence: Path | None) -> StoredDepth:
 
 
 def find_stray(folder: Path, options: ReadOptions) -> Listing:
-    video, odometry = child(folder, "rgb.mp4"), child(folder, "odometry.csv")
+    video = child(folder, "rgb.mp4")
+    odometry = child(folder, "odometry.csv")
     depths = keyed(listed(child(folder, "depth"), (".png", ".npy")), frame_key)
     if video is None or not depths:
         return Listing("Stray Scanner", [])
     confidences = keyed(listed(child(folder, "confidence"), [".png"]), frame_key)
     times, read_color = video_frames(video, upright=False)  # the depth is never turned
-    rows, entries = _odometry(odometry) if odometry else {}, []
-    shared, unit = child(folder, "camera_matrix.csv"), Unit(0.001, "the Stray Scanner layout")
+    rows = _odometry(odometry) if odometry else {}
+    entries = []
+    shared = child(folder, "camera_matrix.csv")
+    unit = Unit(0.001, "the Stray Scanner layout")
     for index in (index for index in range(len(times)) if index in depths):
-        row, pose, camera = rows.get(index, []), None, None
+        row = rows.get(index, [])
+        pose = None
+        camera = None
         if len(row) >= 9:
             pose = finite(rigid.from_quaternion(row[5:9], row[2:5]))
         if len(row) >= 13 and odometry:
@@ -58,7 +63,8 @@ def find_stray(folder: Path, options: ReadOptions) -> Listing:
                     from_numbers(row[9], row[10], row[11], row[12]), origin=f"file {odometry.name}"
                 )
         depth = partial(_read_depth, depths[index], confidences.get(index))
-        time, color = row[0] if row else times[index], partial(read_color, index)
+        time = row[0] if row else times[index]
+        color = partial(read_color, index)
         entries.append(
             Entry(
                 depths[index].stem, color, depth, camera or shared, pose, time, unit, depths[index]
@@ -97,11 +103,10 @@ def find_arkitscenes(folder: Path, options: ReadOptions) -> Listing:
     if not depths:
         return Listing("ARKitScenes", [])
     colors, count = partners("lowres_wide", *PHOTOS)
-    cameras, confidences = (
-        partners("lowres_wide_intrinsics", ".pincam")[0],
-        partners("confidence", ".png")[0],
-    )
-    trajectory, unit = child(folder, "lowres_wide.traj"), Unit(0.001, "the ARKitScenes layout")
+    cameras = partners("lowres_wide_intrinsics", ".pincam")[0]
+    confidences = partners("confidence", ".png")[0]
+    trajectory = child(folder, "lowres_wide.traj")
+    unit = Unit(0.001, "the ARKitScenes layout")
     rows = (
         poses.read_rows(trajectory, 7, "an ARKitScenes trajectory")
         if trajectory

@@ -79,8 +79,10 @@ class _Bag:
 
 
 def open_bag(path: Path, options: ReadOptions) -> Listing:
-    bag, notes = _Bag(path), []
-    images, infos = bag.first_messages(*_IMAGES), bag.first_messages("sensor_msgs/msg/CameraInfo")
+    bag = _Bag(path)
+    notes = []
+    images = bag.first_messages(*_IMAGES)
+    infos = bag.first_messages("sensor_msgs/msg/CameraInfo")
     deep = [
         topic
         for topic, message in images.items()
@@ -108,7 +110,8 @@ def open_bag(path: Path, options: ReadOptions) -> Listing:
         color = None
     camera = cameras.get(depth or "") or cameras.get(color or "")
 
-    topics, logged = [topic for topic in (color, depth) if topic], list[int]()
+    topics = [topic for topic in (color, depth) if topic]
+    logged = list[int]()
     places: dict[str | None, list[int]] = {color: [], depth: []}
     stamps: dict[str | None, list[float]] = {color: [], depth: []}
     with bag.guarded():
@@ -185,7 +188,8 @@ def _registered(
     frames = color.header.frame_id.lstrip("/"), depth.header.frame_id.lstrip("/")
     if first is None or second is None:
         return frames[0] == frames[1] or not all(frames)
-    lens, other = first.camera(), second.camera()
+    lens = first.camera()
+    other = second.camera()
     return np.allclose(
         lens.resize(other.width, other.height).matrix, other.matrix, atol=0.01 * other.fx
     )

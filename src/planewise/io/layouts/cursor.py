@@ -16,7 +16,10 @@ class Cursor(Generic[Item]):
     def __init__(
         self, path: Path, start: Callable[[int], Iterator[tuple[int, Item]]], keep: int, far: float
     ) -> None:
-        self._path, self._start, self._keep, self._far = path, start, keep, far
+        self._path = path
+        self._start = start
+        self._keep = keep
+        self._far = far
         self._recent: dict[int, Item] = {}
         self._stream: Iterator[tuple[int, Item]] | None = None
         self._position = -1
@@ -24,7 +27,8 @@ class Cursor(Generic[Item]):
     def __call__(self, index: int) -> Item:
         if index in self._recent:
             return self._recent[index]
-        stream, self._stream = self._stream, None  # a stream that fails is not used again
+        stream = self._stream
+        self._stream = None  # a stream that fails is not used again
         if stream is None or not 0 < index - self._position <= self._far:
             stream = self._start(index)
         for self._position, item in stream:

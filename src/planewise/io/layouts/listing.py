@@ -49,12 +49,14 @@ def frame_key(path: Path) -> int | str:
 def nearest_pairs(first: Sequence[float], second: Sequence[float], limit: float) -> dict[int, int]:
     """Indices of `first` to those of `second`, one to one, the closest in time first."""
     order = np.argsort(second)
-    times, candidates = np.asarray(second, float)[order], []
+    times = np.asarray(second, float)[order]
+    candidates = []
     for index, place in enumerate(np.searchsorted(times, first).tolist()):
         for near in range(max(place - 2, 0), min(place + 2, len(times))):
             if (gap := abs(first[index] - times[near])) <= limit:
                 candidates.append((gap, index, int(order[near])))
-    pairs, taken = dict[int, int](), set[int]()
+    pairs = dict[int, int]()
+    taken = set[int]()
     for _, index, other in sorted(candidates):
         if index not in pairs and other not in taken:
             pairs[index] = other

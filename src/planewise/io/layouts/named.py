@@ -79,7 +79,8 @@ def single_frame(color: Path | None, depth: Path | None) -> Entry:
         ".tiff",
     }
     if depth is None and (only_depth or (member and member["depth"])):
-        color, depth = None, first
+        color = None
+        depth = first
     name = re.sub(r"\.(color|depth)$", "", first.stem, flags=re.IGNORECASE)
     beside = frame_members(first.parent, name).get(name, {}) if member and first.is_file() else {}
     members = {part: path for part, path in beside.items() if part != "color"}

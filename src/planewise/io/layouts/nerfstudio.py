@@ -14,11 +14,13 @@ from planewise.io.texts import finite
 
 
 def find_nerfstudio(folder: Path, options: ReadOptions) -> Listing:
-    path, entries = child(folder, "transforms.json"), []
+    path = child(folder, "transforms.json")
+    entries = []
     if path is not None:
         with reading(path, "transforms.json with frames", KeyError, TypeError, AttributeError):
             for frame in read_json(path, "transforms.json")["frames"]:
-                color, depth = folder / frame["file_path"], frame.get("depth_file_path")
+                color = folder / frame["file_path"]
+                depth = frame.get("depth_file_path")
                 color = color if color.suffix else color.with_suffix(".png")
                 pose = finite(np.array(frame["transform_matrix"], float) @ FROM_OPENGL)
                 entries.append(Entry(color.stem, color, depth and folder / depth, path, pose))

@@ -38,7 +38,8 @@ def find_scannet(folder: Path, options: ReadOptions) -> Listing:
 
     if intrinsics("depth") is None:
         return Listing("ScanNet", [])
-    (frames, notes), entries = _pairs(folder), []
+    frames, notes = _pairs(folder)
+    entries = []
     camera = intrinsics("color" if options.ignore_depth else "depth")
     poses = keyed(listed(child(folder, "pose"), [".txt"]), frame_key)
     unit = replace(NAMED_UNITS["scannet"], origin="the ScanNet layout")
@@ -57,7 +58,8 @@ def find_replica(folder: Path, options: ReadOptions) -> Listing:
     )
     if not depths:
         return Listing("Replica", [])
-    (frames, notes), trajectory = paired(folder, colors, depths), child(folder, "traj.txt")
+    frames, notes = paired(folder, colors, depths)
+    trajectory = child(folder, "traj.txt")
     rows = read_rows(trajectory, 16, "a Replica trajectory") if trajectory else np.empty((0, 0))
     poses: dict[int | str, np.ndarray | None] = {
         index: finite(row.reshape(4, 4)) for index, row in enumerate(rows)
@@ -75,7 +77,8 @@ def find_redwood(folder: Path, options: ReadOptions) -> Listing:
     """Any tool may name its folders so, which is why they imply no unit."""
     if child(folder, "depth") is None:
         return Listing("colour and depth folders", [])
-    (frames, notes), logs = _pairs(folder), listed(folder, [".log"])
+    frames, notes = _pairs(folder)
+    logs = listed(folder, [".log"])
     log = child(folder, "trajectory.log") or (logs[0] if len(logs) == 1 else None)
     rows = read_rows(log, 3 + 16, "a Redwood trajectory") if log else np.empty((0, 0))
     # A trajectory counts from 0, and some copies' files from 1.

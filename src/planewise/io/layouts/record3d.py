@@ -72,11 +72,13 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
 
     with guarded():
         archive = zipfile.ZipFile(path)
-        names, entries = set(archive.namelist()), []
+        names = set(archive.namelist())
+        entries = []
         root = min(
             (name for name in names if Path(name).name == "metadata"), key=len, default="metadata"
         )
-        metadata, root = json.loads(member(root)), root.removesuffix("metadata")
+        metadata = json.loads(member(root))
+        root = root.removesuffix("metadata")
         size = metadata["w"], metadata["h"]
         check_size(*size, path)
         found = (re.fullmatch(rf"{re.escape(root)}rgbd/(\d+)\.(jpg|depth)", name) for name in names)
@@ -94,7 +96,8 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
                 camera = (
                     from_numbers(fx, fy, cx, cy, size) if fx else from_matrix(metadata["K"], size)
                 )
-            pose, stem = None, f"{root}rgbd/{text}"
+            pose = None
+            stem = f"{root}rgbd/{text}"
             if index < len(placed):
                 pose = (
                     rigid.from_quaternion(placed[index][:4], placed[index][4:]) @ poses.FROM_OPENGL
@@ -127,5 +130,6 @@ def _unpacked_size(packed: bytes) -> int:
             length = max(header, 28) + (literals >> 20 & 0xFFFFF) + (matches >> 40 & 0xFFFFF)
         else:
             raise ValueError("its depth is not LZFSE")
-        at, total = at + length, total + size
+        at = at + length
+        total = total + size
     return total

@@ -22,12 +22,11 @@ _NYU = "NYUv2 file with images (N, 3, 640, 480) and depths (N, 640, 480)"
 
 def find_sun_rgbd(folder: Path, options: ReadOptions) -> Listing:
     """One frame's folder. `extrinsics` or `scene.txt` tells it from any other."""
-    unit, entries = replace(NAMED_UNITS["sun-rgbd"], origin="the SUN RGB-D layout"), []
+    unit = replace(NAMED_UNITS["sun-rgbd"], origin="the SUN RGB-D layout")
+    entries = []
     marks = visible(folder, "extrinsics", "scene.txt", "depth_bfx")
-    files, camera = (
-        visible(folder, "image/*.jpg") + visible(folder, "depth/*.png"),
-        folder / "intrinsics.txt",
-    )
+    files = visible(folder, "image/*.jpg") + visible(folder, "depth/*.png")
+    camera = folder / "intrinsics.txt"
     if camera.is_file() and (folder / "image").is_dir() and (marks or len(files) == 2):
         if [path.suffix for path in files] != [".jpg", ".png"]:
             raise PlanewiseError(f"{folder}: expected one image/*.jpg and one depth/*.png")
@@ -36,7 +35,8 @@ def find_sun_rgbd(folder: Path, options: ReadOptions) -> Listing:
 
 
 def find_2d3ds(folder: Path, options: ReadOptions) -> Listing:
-    unit, entries = replace(NAMED_UNITS["2d-3d-s"], origin="the 2D-3D-S layout"), []
+    unit = replace(NAMED_UNITS["2d-3d-s"], origin="the 2D-3D-S layout")
+    entries = []
     folder = folder / "data" if (folder / "data").is_dir() else folder
     for depth in visible(folder, "depth/*_domain_depth.png"):
         if "equirectangular" in depth.name:
@@ -44,7 +44,8 @@ def find_2d3ds(folder: Path, options: ReadOptions) -> Listing:
                 f"{depth}: a panorama; use the area's data folder in place of pano"
             )
         name = depth.stem.removesuffix("_depth")
-        color, camera = folder / f"rgb/{name}_rgb.png", folder / f"pose/{name}_pose.json"
+        color = folder / f"rgb/{name}_rgb.png"
+        camera = folder / f"pose/{name}_pose.json"
         entries.append(Entry(color.stem, color, depth, camera, unit=unit))
     return Listing("2D-3D-S", entries)
 

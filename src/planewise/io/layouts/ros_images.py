@@ -51,11 +51,9 @@ def _raw_pixels(message: Any, path: Path) -> np.ndarray:
             f"{path}: has images encoded as {message.encoding}; use {', '.join(_RAW)}"
         )
     kind, channels, conversion = _RAW[message.encoding]
-    dtype, height, width = (
-        np.dtype("<>"[bool(message.is_bigendian)] + kind),
-        message.height,
-        message.width,
-    )
+    dtype = np.dtype("<>"[bool(message.is_bigendian)] + kind)
+    height = message.height
+    width = message.width
     check_shape((height, width), path)
     rows = message.data.reshape(height, message.step)[:, : width * channels * dtype.itemsize]
     pixels = np.ascontiguousarray(rows).view(dtype).reshape(height, width, channels)
@@ -74,9 +72,12 @@ def depth_of(message: Any, path: Path) -> StoredDepth:
     encoding = encoding_of(message)
     if hasattr(message, "step"):
         return StoredDepth(one_channel(_raw_pixels(message, path), path), _UNITS.get(encoding))
-    data, a, b = bytes(message.data), 0.0, 0.0
+    data = bytes(message.data)
+    a = 0.0
+    b = 0.0
     if "compressedDepth" in message.format and not data.startswith((b"\x89PNG", b"\xff\xd8")):
-        (_, a, b), data = struct.unpack_from("<iff", data), data[12:]
+        _, a, b = struct.unpack_from("<iff", data)
+        data = data[12:]
     if "jpeg" in message.format or "jpg" in message.format or data.startswith(b"\xff\xd8"):
         raise PlanewiseError(
             f"{path}: its depth was compressed as JPEG, which destroys it; record the raw or the "
@@ -100,24 +101,32 @@ def depth_of(message: Any, path: Path) -> StoredDepth:
 @kernel
 def _decode_rvl(words: np.ndarray, out: np.ndarray) -> bool:
     """Wilson's run-length, variable-length code. False if the data ends early or overruns."""
-    nibble, at, value, zeros, left = 0, 0, 0, -1, 0
+    nibble = 0
+    at = 0
+    value = 0
+    zeros = -1
+    left = 0
     while at < len(out):
-        number, shift, more = 0, 0, True
+        number = 0
+        shift = 0
+        more = True
         while more:  # three bits at a time, the lowest first
             if nibble >= 8 * len(words) or shift > 30:
                 return False
             bits = int(words[nibble >> 3]) >> (28 - 4 * (nibble & 7))
-            number, shift, more, nibble = (
-                number | (bits & 7) << shift,
-                shift + 3,
-                bits & 8 > 0,
-                nibble + 1,
-            )
+            number = number | (bits & 7) << shift
+            shift = shift + 3
+            more = bits & 8 > 0
+            nibble = nibble + 1
         if left:
             value += (number >> 1) ^ -(number & 1)
-            out[at], at, left = value, at + 1, left - 1
+            out[at] = value
+            at = at + 1
+            left = left - 1
         elif zeros < 0:
             zeros = number
         else:
-            at, zeros, left = at + zeros, -1, number
+            at = at + zeros
+            zeros = -1
+            left = number
     return at == len(out) and left == 0

@@ -22,7 +22,8 @@ from planewise.io.units import Unit
 _MATRICES = struct.Struct("<64f")  # intrinsics and extrinsics of the colour, then of the depth
 _HEADER = struct.Struct("<2i4IfQ")  # two compressions, two sizes, steps per metre, frames
 _FRAME = struct.Struct("<16f4Q")  # the pose, two times in microseconds, two lengths
-_RAW, _ZLIB = 0, 1
+_RAW = 0
+_ZLIB = 1
 _MAX_IMAGE_BYTES = 256 * 2**20
 _KIND = "ScanNet .sens file"
 
@@ -53,7 +54,8 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
         file.seek(name_length, 1)
         matrices = _MATRICES.unpack(file.read(_MATRICES.size))
         color_kind, depth_kind, *sides, steps, count = _HEADER.unpack(file.read(_HEADER.size))
-        color_size, depth_size = sides[:2], sides[2:]
+        color_size = sides[:2]
+        depth_size = sides[2:]
         check_shape(tuple(depth_size[::-1]), path)
         if depth_kind not in (_RAW, _ZLIB) or not 1 <= steps < 1e6:
             raise PlanewiseError(
@@ -65,7 +67,9 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
         )
         with naming(path):
             camera = replace(from_matrix(*lens), origin="the recording")
-        unit, entries, size = Unit(1 / steps, "the recording"), list[Entry](), path.stat().st_size
+        unit = Unit(1 / steps, "the recording")
+        entries = list[Entry]()
+        size = path.stat().st_size
         while len(entries) < count and file.tell() + _FRAME.size <= size:
             *pose, _, time, first, second = _FRAME.unpack(file.read(_FRAME.size))
             offset = file.tell()

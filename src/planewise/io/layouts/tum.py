@@ -24,7 +24,8 @@ _TIMED_FILE = re.compile(r'"?(\d{1,12}(?:\.\d*)?)"?[\s,;]+"?([^\s,;"\0]+)"?[\s,;
 def find_tum(folder: Path, options: ReadOptions) -> Listing:
     rgb, depth, joined = (child(folder, f"{name}.txt") for name in ("rgb", "depth", "associations"))
     if rgb and depth:
-        colors, depths = _timed_files(rgb), _timed_files(depth)
+        colors = _timed_files(rgb)
+        depths = _timed_files(depth)
     elif joined:
         both = _timed_files(joined)
         colors, depths = (
@@ -42,9 +43,11 @@ def find_tum(folder: Path, options: ReadOptions) -> Listing:
     )
     rows = read_rows(trajectory, 8, "a TUM trajectory") if trajectory else np.empty((0, 8))
     rows = rows[np.argsort(rows[:, 0])]
-    poses, entries = [from_quaternion(row[4:], row[1:4]) for row in rows], []
+    poses = [from_quaternion(row[4:], row[1:4]) for row in rows]
+    entries = []
     for first, second in pairs.items():
-        (time, color), (depth_time, depth) = colors[first], depths[second]
+        time, color = colors[first]
+        depth_time, depth = depths[second]
         pose = partial(pose_at, depth_time, rows[:, 0], poses)
         entries.append(Entry(color.stem, color, depth, None, pose, time, _UNIT))
     return Listing("TUM", entries, notes)
@@ -53,7 +56,8 @@ def find_tum(folder: Path, options: ReadOptions) -> Listing:
 def _timed_files(path: Path) -> list[tuple[float, Path]]:
     found = []
     for number, line in enumerate(read_lines(path), start=1):
-        text, at = line.partition("#")[0].strip(" \t,;"), 0
+        text = line.partition("#")[0].strip(" \t,;")
+        at = 0
         while at < len(text):
             pair = _TIMED_FILE.match(text, at)
             if pair is None:

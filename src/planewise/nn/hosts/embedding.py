@@ -93,7 +93,9 @@ class PlaneEmbedding(Host):
     def predict(self, color: Tensor, rays: Tensor) -> Found:
         maps = self._maps({"color": color, "rays": rays})[0]
         logits, points, fits = maps[0].flatten(1).split([1, 2, 3])
-        chances, points, shape = logits[0].sigmoid(), points.T, maps.shape[-2:]
+        chances = logits[0].sigmoid()
+        points = points.T
+        shape = maps.shape[-2:]
         depth = 1 / (fits.unflatten(1, shape) * resize_like(rays, maps)[0]).sum(0).clamp(0.1, 1e4)
         planar = (chances > _LEAST_PLANARITY).nonzero()[:, 0]
         radius = 0.4 if self.frozen_backbone else 0.25  # a small model's clusters are looser
@@ -122,7 +124,8 @@ def _image_losses(
 ) -> tuple[Tensor, ...]:
     """The terms of `_LOSSES` for one image. Its pixels lie along the last axis."""
     logits, points, fits = (part.T for part in maps.split([1, 2, 3]))
-    planar, seen = (labels > 0) & known, (rays * depth).T
+    planar = (labels > 0) & known
+    seen = (rays * depth).T
     share = masked_mean(planar.float(), known)
     weights = (planar.float() - share).abs() * known
     planarity = functional.binary_cross_entropy_with_logits(logits[:, 0], planar.float(), weights)
@@ -132,19 +135,18 @@ def _image_losses(
         return planarity, nothing, nothing, nothing, nothing, pixel_depth, nothing
 
     ids, own, areas = labels[planar].unique(return_inverse=True, return_counts=True)
-    chances, points, fits, seen = (
-        logits[planar, 0].sigmoid(),
-        points[planar],
-        fits[planar],
-        seen[planar],
-    )
+    chances = logits[planar, 0].sigmoid()
+    points = points[planar]
+    fits = fits[planar]
+    seen = seen[planar]
     means = points.new_zeros(len(ids), 2).index_add(0, own, points) / areas[:, None]
     pull = ((points - means[own]).norm(dim=1) - 0.5).relu() @ (1 / areas[own]) / len(ids)
     apart = (squared_distances(means, means) + 1e-12).sqrt()
     push = masked_mean((1.5 - apart).relu(), 1 - torch.eye(len(ids), device=apart.device))
 
     true = planes[ids][own]
-    placed, target = true[:, 3] > 0, -true[:, :3] / true[:, 3:].clamp(min=0.1)
+    placed = true[:, 3] > 0
+    target = -true[:, :3] / true[:, 3:].clamp(min=0.1)
     parameter = masked_mean((fits - target).abs().sum(dim=1), placed)
     normal = masked_mean(1 - functional.cosine_similarity(fits, target), placed)
 

@@ -8,7 +8,8 @@ _ANCHORS = 10  # along a side
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
     """(A, 2) and (B, 2), to (A, B)."""
-    (x, y), (u, v) = first.T[:, :, None], second.T
+    x, y = first.T[:, :, None]
+    u, v = second.T
     return (x - u).square() + (y - v).square()
 
 
@@ -30,7 +31,8 @@ def find_centres(points: Tensor, chances: Tensor, shifts: int, radius: float = 0
         anchors = weights @ points / weights.sum(dim=1, keepdim=True)
     anchors = supported(anchors, 10)
     near = squared_distances(anchors, anchors) < radius**2
-    free, centres = torch.ones_like(anchors[:, 0], dtype=torch.bool), []
+    free = torch.ones_like(anchors[:, 0], dtype=torch.bool)
+    centres = []
     for index in near.sum(dim=1).argsort(descending=True, stable=True).tolist():
         if free[index]:
             centres.append(anchors[near[index] & free].mean(dim=0))

@@ -34,7 +34,8 @@ class PlaneRcnn(Host):
     ) -> None:
         super().__init__(backbone, size)
         self.settings = {"backbone": backbone, "size": list(size), "width": width, **planeseg}
-        self.full, scale = width >= 256, max(size) / 640
+        self.full = width >= 256
+        scale = max(size) / 640
         self.planeseg = PlaneSeg(self.backbone.channels, width, **planeseg)
         self.first_level = 0 if self.full else 1  # that proposes regions
         sides = [(round(32 * 2**level * scale),) for level in range(self.first_level, 5)]
@@ -82,7 +83,9 @@ class PlaneRcnn(Host):
         masks = paste_masks_in_image(masks.detach(), boxes.detach() * scale, shape)[:, 0]
         if not self.training:  # the boxes of two pieces of one plane may overlap too little for NMS
             kept = _not_repeated(masks > 0.5)
-            scores, normals, masks = scores[kept], normals[kept], masks[kept]
+            scores = scores[kept]
+            normals = normals[kept]
+            masks = masks[kept]
         images = torch.cat([batch["color"].float(), batch["rays"], depth[None, None]], dim=1)
         color, rays, (small,) = functional.interpolate(images, shape, mode="bilinear")[0].split(3)
 
@@ -106,7 +109,8 @@ class PlaneRcnn(Host):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """`neighbour_points` (B, P, 3) and `neighbour_axis` (B, 3) describe a second view."""
-        labels, targets = batch["labels"].long(), plane_targets(batch["labels"])
+        labels = batch["labels"].long()
+        targets = plane_targets(batch["labels"])
         for target, image, planes in zip(targets, labels, batch["planes"], strict=True):
             target["masks"] = (image == target["ids"][:, None, None]).byte()
             target["normals"] = planes[target["ids"], :3]
@@ -129,14 +133,16 @@ class PlaneRcnn(Host):
             both = torch.stack([labels[index], batch["known"][index]])[None].float()
             true, known = functional.interpolate(both, masks.shape[1:], mode="nearest-exact")[0]
             losses["refinement"] = refinement_loss(found.shares, masks, true.long(), known > 0)
-        points, axis = batch["neighbour_points"][index], batch["neighbour_axis"][index]
+        points = batch["neighbour_points"][index]
+        axis = batch["neighbour_axis"][index]
         losses["warping"] = warping_loss(composite, one["rays"], points, axis)
         return losses | self.planeseg.losses(edges, labels, batch["depth"] > 0)
 
 
 def _not_repeated(masks: Tensor) -> Tensor:
     """(K,) whether over half of a mask lies outside the better ones that are kept."""
-    taken, kept = masks.new_zeros(masks.shape[1:]), masks.new_zeros(len(masks))
+    taken = masks.new_zeros(masks.shape[1:])
+    kept = masks.new_zeros(len(masks))
     for index, mask in enumerate(masks):
         kept[index] = 2 * (mask & taken).sum() < mask.sum()
         taken |= mask & kept[index]
@@ -146,7 +152,8 @@ def _not_repeated(masks: Tensor) -> Tensor:
 def warping_loss(depth: Tensor, rays: Tensor, points: Tensor, axis: Tensor) -> Tensor:
     """How far the predicted (h, w) depth is from what a second view measured, along that view's
     `axis`. Its (P, 3) `points` are in this view's frame; `rays` (1, 3, H, W) are evenly spaced."""
-    first, last = rays[0, :2, 0, 0], rays[0, :2, -1, -1]
+    first = rays[0, :2, 0, 0]
+    last = rays[0, :2, -1, -1]
     sides = rays.new_tensor(rays.shape[:1:-1])
     places = (points[:, :2] / points[:, 2:].clamp(min=1e-4) - first) / (last - first)
     places = (2 * places - 1) * (sides - 1) / sides

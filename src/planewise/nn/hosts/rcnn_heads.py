@@ -75,7 +75,8 @@ class PlaneHeads(RoIHeads):
         logits, deltas, residuals = self._describe(maps, rays, regions)
         class_loss, box_loss = fastrcnn_loss(logits, deltas.flatten(1), classes, moves)
 
-        positive, all_classes = [own > 0 for own in classes], torch.cat(classes)
+        positive = [own > 0 for own in classes]
+        all_classes = torch.cat(classes)
         regions, matched = (
             [x[p] for x, p in zip(xs, positive, strict=True)] for xs in (regions, matched)
         )
@@ -101,8 +102,10 @@ class PlaneHeads(RoIHeads):
         """
         least, overlap = (0.25, 0.45) if lenient else (self.score_thresh, self.nms_thresh)
         logits, deltas, residuals = self._describe(maps, rays, [proposals])
-        chances, rows = logits.softmax(dim=1), torch.arange(len(logits), device=logits.device)
-        classes, scores = 1 + chances[:, 1:].argmax(dim=1), 1 - chances[:, 0]
+        chances = logits.softmax(dim=1)
+        rows = torch.arange(len(logits), device=logits.device)
+        classes = 1 + chances[:, 1:].argmax(dim=1)
+        scores = 1 - chances[:, 0]
         boxes = self.box_coder.decode_single(deltas[rows, classes], proposals)
         boxes = clip_boxes_to_image(boxes, rays.shape[-2:])
         rows = rows[(scores > least) & (boxes[:, 2:] - boxes[:, :2] > 1).all(dim=1)]
@@ -132,7 +135,8 @@ class DepthDecoder(nn.Module):
 
     def __init__(self, width: int, fine: bool) -> None:
         super().__init__()
-        inner, self.fine = width // 2, fine
+        inner = width // 2
+        self.fine = fine
         self.laterals = nn.ModuleList(conv_norm_relu(width, inner, 3) for _ in range(5))
         self.steps = nn.ModuleList(
             conv_norm_relu(inner * (2 if level < 4 else 1), inner if level else inner // 2, 3)

@@ -87,7 +87,8 @@ class PlaneRecNet(Host):
     ) -> None:
         super().__init__(backbone, size)
         self.settings = {"backbone": backbone, "size": list(size), "width": width, **planeseg}
-        self.full, channels = width >= 256, self.backbone.channels
+        self.full = width >= 256
+        channels = self.backbone.channels
         self.grids = (40, 36, 24, 16) if self.full else (16, 14, 10, 7)
         if not self.frozen_backbone:
             for stage in (2, 3, 4):
@@ -110,7 +111,8 @@ class PlaneRecNet(Host):
         """Category logits, kernels, mask features, depth and edge logits."""
         stages = self.encode(batch)
         pyramid, edges = self.planeseg(stages)
-        (categories, kernels), features = self.instance_head(pyramid), self.mask_head(pyramid)
+        categories, kernels = self.instance_head(pyramid)
+        features = self.mask_head(pyramid)
         with torch.no_grad():
             # A bilinear quarter reads only the middle 2×2 of each 4×4, so the rest is left out.
             blocks = features.unflatten(3, (-1, 4)).unflatten(2, (-1, 4))[:, :, :, 1:3, :, 1:3]
@@ -127,27 +129,33 @@ class PlaneRecNet(Host):
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         categories, kernels, features, depth, edges = self._outputs(batch)
-        labels, true_depth = batch["labels"].long(), batch["depth"]
+        labels = batch["labels"].long()
+        true_depth = batch["depth"]
         depth = resize_like(depth, true_depth)[:, 0]
         logits = torch.cat([level.flatten(1) for level in categories], dim=1)
-        centres, corner = torch.zeros_like(logits), logits.new_tensor(labels.shape[:0:-1] * 2)
+        centres = torch.zeros_like(logits)
+        corner = logits.new_tensor(labels.shape[:0:-1] * 2)
         gradients, known = (
             functional.avg_pool2d(image, 4).flatten(1)
             for image in (depth_gradients(true_depth), batch["known"].float())
         )
-        dice, crossing, normal = [], [], []
+        dice = []
+        crossing = []
+        normal = []
         for index, target in enumerate(plane_targets(labels)):
             masks = (labels[index] == target["ids"][:, None, None]).float()
             masks = functional.avg_pool2d(masks[:, None], 4)[:, 0]
             cells, planes = solo.assign(masks, target["boxes"] / corner, self.grids)
             centres[index, cells] = 1
             soft = (kernels[index, cells] @ features[index].flatten(1)).sigmoid()
-            found, true = soft * known[index], masks.flatten(1)[planes] * known[index]
+            found = soft * known[index]
+            true = masks.flatten(1)[planes] * known[index]
             overlap = (found * true).sum(dim=1) / ((found**2 + true**2).sum(dim=1) + 0.002)
             dice.append(1 - 2 * overlap)
             crossing.append(soft @ gradients[index] / gradients[index].sum().clamp(min=1e-6))
             normal.append(self._normal_loss(depth[index], batch, index))
-        positives, measured = max(sum(map(len, dice)), 1), true_depth > 1e-3
+        positives = max(sum(map(len, dice)), 1)
+        measured = true_depth > 1e-3
         squares = (depth.clamp(min=1e-3).log() - true_depth.clamp(min=1e-3).log()) ** 2 * measured
         spread = (squares.sum((1, 2)) / measured.sum((1, 2)).clamp(min=1) + 1e-9).sqrt()
         return {

@@ -38,10 +38,12 @@ def plane_normal_loss(
         cramped = (judged.abs().amin(dim=0) < torch.where(planar, 0.005, 0.1)[:, None]).all(dim=1)
         target = normals[regions].where(planar[:, None], true_sides[0].cross(true_sides[1], dim=1))
         usable = ~collinear & ~cramped & target.any(dim=1)
-    found, regions = sides[0].cross(sides[1], dim=1)[usable], regions[usable]
+    found = sides[0].cross(sides[1], dim=1)[usable]
+    regions = regions[usable]
     errors = 1 - functional.cosine_similarity(found, target[usable]).abs()
     # The regions are in order and errors are at most 1, so this ranks the errors within each.
-    errors, counts = errors[(2 * regions - errors.detach()).argsort()], regions.bincount()
+    errors = errors[(2 * regions - errors.detach()).argsort()]
+    counts = regions.bincount()
     ranks = torch.arange(len(errors), device=errors.device) - (counts.cumsum(0) - counts)[regions]
     kept = (counts * _KEPT).ceil()[regions]
     return (errors * (ranks < kept) / kept).sum() / counts.count_nonzero().clamp(min=1)

@@ -35,13 +35,15 @@ class RefinementNetwork(nn.Module):
         self.first = _conv(10, width)
         self.reducers = nn.ModuleList(_conv(2 * n, 2 * n, 2) for n in (width, 2 * width))
         self.mixers = nn.ModuleList(_conv(4 * n, 2 * n) for n in (width, 2 * width))
-        self.instances, self.background = _Decoder(width), _Decoder(width)
+        self.instances = _Decoder(width)
+        self.background = _Decoder(width)
 
     def forward(self, color: Tensor, depth: Tensor, masks: Tensor, points: Tensor) -> Tensor:
         """Colour (3, h, w) from 0 to 255, depth (h, w), soft masks (K, h, w) and their planes'
         points (K, 3, h, w), to logits (1 + K, h, w) of which the first is no plane."""
         shared = torch.cat([color / 255 - 0.5, depth.expand(2, -1, -1) / 10])
-        own, others = masks[:, None], (masks.sum(dim=0) - masks)[:, None]
+        own = masks[:, None]
+        others = (masks.sum(dim=0) - masks)[:, None]
         inputs = torch.cat([shared.expand(len(masks), -1, -1, -1), own, points / 10, others], dim=1)
         levels = [self.first(inputs.contiguous(memory_format=torch.channels_last))]
         for reducer, mixer in zip(self.reducers, self.mixers, strict=True):

@@ -80,8 +80,10 @@ class MaskHead(nn.Module):
 def assign(masks: Tensor, boxes: Tensor, grids: Sequence[int]) -> tuple[Tensor, Tensor]:
     """The positive cells, and for each the index of its plane. `masks` (N, h, w) may have any
     size; `boxes` (N, 4) are shares of the image's width and height."""
-    (rows, columns), device = masks.shape[1:], masks.device
-    areas, sides = masks.sum((1, 2)).clamp(min=1e-6), (boxes[:, 2:] - boxes[:, :2]).flip(1)
+    rows, columns = masks.shape[1:]
+    device = masks.device
+    areas = masks.sum((1, 2)).clamp(min=1e-6)
+    sides = (boxes[:, 2:] - boxes[:, :2]).flip(1)
     centres = torch.stack(
         [
             masks.sum(other) @ (torch.arange(side, device=device) + 0.5) / side / areas
@@ -89,9 +91,11 @@ def assign(masks: Tensor, boxes: Tensor, grids: Sequence[int]) -> tuple[Tensor, 
         ],
         dim=1,
     )
-    sizes, positives = (sides.prod(dim=1) * 640 * 480).sqrt(), []
+    sizes = (sides.prod(dim=1) * 640 * 480).sqrt()
+    positives = []
     for grid, (least, most) in zip(grids, _RANGES, strict=True):
-        own, steps = (centres * grid).floor(), torch.arange(grid, device=device)
+        own = (centres * grid).floor()
+        steps = torch.arange(grid, device=device)
         first = ((centres - 0.1 * sides) * grid).floor().maximum(own - 1)
         last = ((centres + 0.1 * sides) * grid).floor().minimum(own + 1)
         down, across = ((steps >= first[..., None]) & (steps <= last[..., None])).unbind(1)
@@ -103,7 +107,8 @@ def assign(masks: Tensor, boxes: Tensor, grids: Sequence[int]) -> tuple[Tensor, 
 
 def matrix_nms(masks: Tensor, scores: Tensor) -> Tensor:
     """Lower each of the descending `scores` by how much of its (N, pixels) mask is taken."""
-    areas, shared = masks.sum(dim=1), masks @ masks.T
+    areas = masks.sum(dim=1)
+    shared = masks @ masks.T
     iou = (shared / (areas + areas[:, None] - shared).clamp(min=1)).triu(diagonal=1)
     own_overlap = iou.amax(dim=0)[:, None]
     return scores * torch.exp(-2 * (iou**2 - own_overlap**2)).amin(dim=0)
@@ -113,13 +118,15 @@ def select(
     categories: list[Tensor], kernels: Tensor, features: Tensor, threshold: float
 ) -> tuple[Tensor, Tensor]:
     """One image's soft masks (K, h, w) and their scores, best first."""
-    peaks, least_areas = [], []
+    peaks = []
+    least_areas = []
     for logits, stride in zip(categories, _STRIDES, strict=True):
         chances = logits[0].sigmoid()
         highest = functional.max_pool2d(chances, 2, 1, 1)[:, :-1, :-1]
         peaks.append((chances * (chances == highest)).flatten())
         least_areas.append(torch.full_like(peaks[-1], stride * features[0].numel() / (160 * 120)))
-    scores, least = torch.cat(peaks), torch.cat(least_areas)
+    scores = torch.cat(peaks)
+    least = torch.cat(least_areas)
     cells = (scores > 0.1).nonzero()[:, 0]
     soft = (kernels[cells] @ features.flatten(1)).sigmoid()
     masks = (soft > threshold).float()

@@ -9,7 +9,10 @@ from planewise.nn.layers import attend
 from planewise.nn.sam.encoder import EMBEDDING
 
 PROMPT_POINTS = 6
-PADDING, FOREGROUND, TOP_LEFT, BOTTOM_RIGHT = -1, 1, 2, 3  # the kinds of point
+PADDING = -1
+FOREGROUND = 1
+TOP_LEFT = 2
+BOTTOM_RIGHT = 3  # the kinds of point
 _HEADS = 8
 
 
@@ -80,7 +83,8 @@ class _Attention(nn.Module):
 class _TwoWayLayer(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.self_attn, self.mlp = _Attention(EMBEDDING), _Mlp(2048, EMBEDDING, 1)
+        self.self_attn = _Attention(EMBEDDING)
+        self.mlp = _Mlp(2048, EMBEDDING, 1)
         self.cross_attn_token_to_image = _Attention()
         self.cross_attn_image_to_token = _Attention()
         self.norm1, self.norm2, self.norm3, self.norm4 = (nn.LayerNorm(EMBEDDING) for _ in range(4))
@@ -115,7 +119,8 @@ class _TwoWayTransformer(nn.Module):
 class MaskDecoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.iou_token, self.mask_tokens = nn.Embedding(1, EMBEDDING), nn.Embedding(4, EMBEDDING)
+        self.iou_token = nn.Embedding(1, EMBEDDING)
+        self.mask_tokens = nn.Embedding(4, EMBEDDING)
         self.transformer = _TwoWayTransformer()
         self.final_output_upscaling_layers = nn.Sequential(
             nn.Sequential(nn.ConvTranspose2d(EMBEDDING, 64, 2, 2), nn.GroupNorm(1, 64), nn.GELU()),
@@ -128,7 +133,8 @@ class MaskDecoder(nn.Module):
         self, embedding: Tensor, positions: Tensor, prompts: Tensor
     ) -> tuple[Tensor, Tensor]:
         """(B, 256, h, w) and (B, P, 6, 256), to logits (B, P, 3, 4h, 4w) and IoUs (B, P, 3)."""
-        lead, (rows, columns) = prompts.shape[:2], embedding.shape[-2:]
+        lead = prompts.shape[:2]
+        rows, columns = embedding.shape[-2:]
         outputs = torch.cat([self.iou_token.weight, self.mask_tokens.weight])
         prompts = torch.cat([outputs.expand(*lead, -1, -1), prompts], dim=2)
         image = embedding.permute(0, 2, 3, 1).flatten(1, 2)[:, None]

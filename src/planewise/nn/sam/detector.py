@@ -13,7 +13,8 @@ from torchvision.ops import MultiScaleRoIAlign
 from planewise.nn.sam.encoder import EMBEDDING
 from planewise.nn.targets import Targets
 
-_SLIM_WIDTH, _POOLED = 128, 5
+_SLIM_WIDTH = 128
+_POOLED = 5
 
 
 class PaperDetector(FasterRCNN):

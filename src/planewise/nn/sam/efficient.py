@@ -10,7 +10,8 @@ from planewise.nn.layers import normalised
 from planewise.nn.sam import decoder
 from planewise.nn.sam.encoder import ImageEncoder
 
-_DEPTH_MEAN, _DEPTH_SPREAD = 0.473, 0.189  # metres; the authors' constants
+_DEPTH_MEAN = 0.473
+_DEPTH_SPREAD = 0.189  # metres; the authors' constants
 
 
 class EfficientSam(nn.Module):
@@ -23,7 +24,8 @@ class EfficientSam(nn.Module):
         super().__init__()
         check_choice("fusion", fusion, ("branch", "channels", "none"))
         check_choice("depth input", depth, ("metres", "features"))
-        self.size, self.in_metres = size, depth == "metres"
+        self.size = size
+        self.in_metres = depth == "metres"
         self.image_encoder = ImageEncoder(fusion, 1 if self.in_metres else DEPTH_CHANNELS)
         self.prompt_encoder = decoder.PromptEncoder()
         self.mask_decoder = decoder.MaskDecoder()
@@ -66,7 +68,8 @@ def point_prompts(points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _padded(points: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
-    lacking, absent = decoder.PROMPT_POINTS - points.shape[-2], points[..., 0] < 0
+    lacking = decoder.PROMPT_POINTS - points.shape[-2]
+    absent = points[..., 0] < 0
     return (
         functional.pad(points.masked_fill(absent[..., None], -1), (0, 0, 0, lacking), value=-1),
         functional.pad(kinds.where(~absent, decoder.PADDING), (0, lacking), value=decoder.PADDING),
@@ -81,11 +84,13 @@ def mask_losses(
     Each prompt is charged for the best of its three masks. All three learn to predict their IoU,
     which is what picks one of them at test time.
     """
-    known, targets = (targets >= 0)[:, None].float(), targets.clamp(min=0)[:, None]
+    known = (targets >= 0)[:, None].float()
+    targets = targets.clamp(min=0)[:, None]
     entropy = functional.binary_cross_entropy_with_logits(
         logits, targets.expand_as(logits), reduction="none"
     )
-    chances, pixels = logits.sigmoid() * known, (2, 3)
+    chances = logits.sigmoid() * known
+    pixels = (2, 3)
     focal = (entropy * (chances - targets) ** 2 * known).sum(pixels) / known.sum(pixels).clamp(
         min=1
     )

@@ -7,8 +7,12 @@ from torch.nn import functional
 from planewise.nn.depth_branch import DepthBranchStage, Pointwise
 from planewise.nn.layers import attend
 
-PATCH, WIDTH, EMBEDDING = 16, 192, 256
-_BLOCKS, _HEADS, _TRAINED_SIDE = 12, 3, 14
+PATCH = 16
+WIDTH = 192
+EMBEDDING = 256
+_BLOCKS = 12
+_HEADS = 3
+_TRAINED_SIDE = 14
 
 
 class _ChannelNorm(nn.LayerNorm):
@@ -19,7 +23,8 @@ class _ChannelNorm(nn.LayerNorm):
 class _Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(WIDTH, 1e-6), nn.LayerNorm(WIDTH, 1e-6)
+        self.norm1 = nn.LayerNorm(WIDTH, 1e-6)
+        self.norm2 = nn.LayerNorm(WIDTH, 1e-6)
         self.attn = nn.ModuleDict(
             {"qkv": nn.Linear(WIDTH, 3 * WIDTH), "proj": nn.Linear(WIDTH, WIDTH)}
         )

@@ -74,14 +74,16 @@ class PlaneSam(Network):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         """`batch` has `color`, `depth`, `labels`, and for each image's prompts their `points`,
         `kinds`, target `masks` and whether they are `used`."""
-        color, learns = batch["color"] / 255, self.settings["learns"]
+        color = batch["color"] / 255
+        learns = self.settings["learns"]
         losses: dict[str, Tensor] = {}
         embedding = None
         if learns != "detector" or isinstance(self.detector, SlimDetector):
             embedding = self.sam.embed(color, batch["depth"])
         if learns != "detector" and embedding is not None:
             logits, scores = self.sam.decode(embedding, batch["points"], batch["kinds"])
-            used, weight = batch["used"], self.settings["focal_weight"]
+            used = batch["used"]
+            weight = self.settings["focal_weight"]
             losses |= mask_losses(logits[used], scores[used], batch["masks"][used], weight)
         if learns != "masks" and self.detector is not None:
             found = self.detector.run(color, embedding, plane_targets(batch["labels"]))

@@ -17,7 +17,8 @@ def augmented(
     view: View, size: tuple[int, int], most_zoom: float, rng: np.random.Generator
 ) -> View:
     """A zoom into the view, made by turning the camera so that its centre stays a real photo's."""
-    source, (width, height) = view.camera, size
+    source = view.camera
+    width, height = size
     half = np.array([source.width / source.fx, source.height / source.fy]) / 2  # tangents
     zoom = most_zoom ** max(rng.uniform(-0.3, 1), 0) ** 1.5
     focal = zoom * np.max(np.array(size) / 2 / half)
@@ -26,7 +27,8 @@ def augmented(
     yaw, pitch = middle / (source.fx, source.fy) + 0.85 * spare * rng.uniform(-1, 1, 2)
     roll = rng.normal(0, 0.015 + 0.15 * min(zoom - 1, 0.5))
     turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * [rng.choice([-1, 1]), 1, 1]
-    cx, cy = (width - 1) / 2, (height - 1) / 2
+    cx = (width - 1) / 2
+    cy = (height - 1) / 2
     view = reproject(
         view, Camera(width=width, height=height, fx=focal, fy=focal, cx=cx, cy=cy), turn
     )

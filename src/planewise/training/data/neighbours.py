@@ -28,7 +28,8 @@ def neighbour_from(
 ) -> Neighbour:
     picked = np.unravel_index(np.linspace(0, depth.size - 1, POINTS).astype(int), depth.shape)
     x, y = (ray[picked] for ray in rays_of(camera.resize(*depth.shape[::-1])))
-    z, motion = depth[picked], np.linalg.pinv(first_pose) @ pose
+    z = depth[picked]
+    motion = np.linalg.pinv(first_pose) @ pose
     points = np.column_stack([x * z, y * z, z]) @ motion[:3, :3].T + motion[:3, 3]
     return Neighbour(points * (z[:, None] > 0), motion[:3, 2])
 

@@ -18,7 +18,8 @@ _USES = 12
 
 
 def photo_batches(source: BatchSource) -> Iterator[Batch]:
-    frames, streams = source.frames(Needs()), []
+    frames = source.frames(Needs())
+    streams = []
     for shape, share in _SHAPES.items():
         columns, rows = token_grid(*shape)
         views = source.views(frames, Needs(), (columns * PATCH, rows * PATCH), _MOST_ZOOM)
@@ -28,7 +29,8 @@ def photo_batches(source: BatchSource) -> Iterator[Batch]:
 
 
 def _sample(view: View) -> Sample:
-    columns, rows = view.camera.width // PATCH, view.camera.height // PATCH
+    columns = view.camera.width // PATCH
+    rows = view.camera.height // PATCH
     cells = stretched(view, (columns * CELLS, rows * CELLS))
     # A trusted plane is a better target than the depth that was measured on it.
     depth = planar_depth(cells.labels * cells.known, cells.planes, cells.camera, cells.depth)

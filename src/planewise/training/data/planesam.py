@@ -31,8 +31,11 @@ def _batches(source: BatchSource, needs: Needs) -> Iterator[Batch]:
 
 
 def _sample(view: View, source: BatchSource, anything: bool) -> Sample:
-    rng, sampling, (width, height) = source.rng, source.sampling, source.network.size
-    view, count = without_small_planes(view), sampling.prompts
+    rng = source.rng
+    sampling = source.sampling
+    width, height = source.network.size
+    view = without_small_planes(view)
+    count = sampling.prompts
     if anything and view.masks is not None:
         candidates = view.masks
     else:

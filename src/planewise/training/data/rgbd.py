@@ -19,7 +19,8 @@ from planewise.training.data import views
 from planewise.training.data.sampling import BatchSource, Sample
 
 # Smaller crops are all border to the coarsest level, which then misreads whole frames.
-CROP_WIDTH, CROP_HEIGHT = 256, 192
+CROP_WIDTH = 256
+CROP_HEIGHT = 192
 _POOL = 800  # frames kept in memory, about 1 MB each
 _CROPS_PER_FRAME = 5
 _COLOR_DROPOUT = 0.2
@@ -52,8 +53,10 @@ def varied(batch: Batch) -> Batch:
 
 
 def _samples(source: BatchSource) -> Iterator[Sample]:
-    rng, frames = source.rng, source.frames(views.Needs(color=False, depth=True))
-    rendered, real = _rendered_crops(rng), _dataset_crops(frames, rng) if frames else None
+    rng = source.rng
+    frames = source.frames(views.Needs(color=False, depth=True))
+    rendered = _rendered_crops(rng)
+    real = _dataset_crops(frames, rng) if frames else None
     while True:
         crop = next(rendered if real is None or rng.random() < source.sampling.rendered else real)
         color = None
@@ -88,7 +91,8 @@ def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
 def _dataset_crops(frames: Iterator[views.View], rng: np.random.Generator) -> Iterator[_Labelled]:
     for frame in views.pooled(map(_on_grid, frames), rng, _CROPS_PER_FRAME, _POOL):
         left, top = _busy_corner(frame.labels, rng)
-        box, side = np.s_[top : top + CROP_HEIGHT, left : left + CROP_WIDTH], rng.choice([1, -1])
+        box = np.s_[top : top + CROP_HEIGHT, left : left + CROP_WIDTH]
+        side = rng.choice([1, -1])
         depth, labels, known = (
             np.asarray(image)[box][:, ::side].copy()
             for image in (frame.depth, frame.labels, frame.known)

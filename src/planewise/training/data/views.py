@@ -81,7 +81,8 @@ def dataset_views(folder: Path, needs: Needs, rng: np.random.Generator) -> Itera
 
 
 def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs) -> View:
-    frame, truth = labelled.frame, labelled.truth
+    frame = labelled.frame
+    truth = labelled.truth
     for part in ("color", "depth", "camera"):
         if getattr(needs, part, True) and getattr(frame, part) is None:
             raise PlanewiseError(f"{frame.source.files[0]}: has no {part}, which this recipe needs")
@@ -110,7 +111,8 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
     while True:
         # The prefix keeps these scenes apart from all that `planewise synth` can write.
         scene = make_scene(f"train/{rng.integers(2**62)}", *size)
-        view, neighbour = render(scene), None
+        view = render(scene)
+        neighbour = None
         if needs.neighbour:
             other = nearby_scene(scene, view.depth, rng)
             other = replace(other, camera=other.camera.resize(size[0] // 4, size[1] // 4))
@@ -137,14 +139,16 @@ def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> Vie
         u = along_x / forward * view.camera.fx + view.camera.cx
         v = along_y / forward * view.camera.fy + view.camera.cy
     else:
-        rays, still = np.dstack([along_x, along_y, forward]).reshape(-1, 3), np.zeros(3)
+        rays = np.dstack([along_x, along_y, forward]).reshape(-1, 3)
+        still = np.zeros(3)
         lens = view.camera.matrix, np.array(view.camera.distortion)
         u, v = cv2.projectPoints(rays, still, still, *lens)[0].T.reshape(2, *camera.shape).copy()
 
     def nearest(image: np.ndarray) -> np.ndarray:
         return cv2.remap(image, u, v, cv2.INTER_NEAREST)
 
-    color, shrink = view.color, view.camera.fx / camera.fx
+    color = view.color
+    shrink = view.camera.fx / camera.fx
     if color is not None:
         color = cv2.GaussianBlur(color, (0, 0), 0.4 * shrink) if shrink > 1.3 else color
         color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
