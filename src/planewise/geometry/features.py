@@ -39,18 +39,6 @@ def standardised(inputs: Image) -> Image:
     return (inputs - ZERO) * STEP  # type: ignore[operator, return-value]
 
 
-def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -> np.ndarray:
-    """Resample (H, W, 3) colour, of any resolution, to the grid's cells."""
-    rows, columns = grid.inverse.shape
-    whole = (max(1, depth_shape[1] // grid.step), max(1, depth_shape[0] // grid.step))
-    if color.shape[:2] == depth_shape:  # a whole-number ratio takes OpenCV's fast path
-        color = color[: whole[1] * grid.step, : whole[0] * grid.step]
-    small = cv2.resize(color, whole, interpolation=cv2.INTER_AREA)
-    return cv2.copyMakeBorder(
-        small, 0, rows - whole[1], 0, columns - whole[0], cv2.BORDER_REPLICATE
-    )
-
-
 @kernel
 def _slope(before: f32, here: f32, after: f32) -> f32:
     """A central difference, or a one-sided one beside a hole."""

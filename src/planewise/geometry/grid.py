@@ -6,11 +6,13 @@ A plane is linear in inverse depth: 1/z = a·x + b·y + c along the ray (x, y, 1
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.frame import Frame
 from planewise.geometry.rays import rays_of
 from planewise.jit import kernel
 
@@ -30,6 +32,22 @@ class Grid:
     def focal(self) -> float:
         """In cells. A cell at depth z is about z / focal metres wide."""
         return math.sqrt(self.camera.fx * self.camera.fy)
+
+
+class PreparedDepth(NamedTuple):
+    depth: np.ndarray  # (H, W) float32 metres at the sensor's own size, without coarse steps
+    grid: Grid
+    color: np.ndarray | None  # (h, w, 3) uint8 on the grid; None unless it is registered
+
+
+def prepare_depth(frame: Frame) -> PreparedDepth:
+    """What a model is shown of a frame with depth. Training and inference both come here."""
+    assert frame.depth is not None and frame.camera is not None
+    depth = dequantise(frame.depth)
+    grid = make_grid(depth, frame.camera)
+    if frame.color is None or not frame.source.registered:
+        return PreparedDepth(depth, grid, None)
+    return PreparedDepth(depth, grid, color_on_grid(frame.color, depth.shape, grid))
 
 
 def bin_size(shape: tuple[int, ...]) -> int:
@@ -103,7 +121,7 @@ _MOST_STEP = 0.06  # metres; coarser ones are real
 _SAMPLE = 2000  # pixels
 
 
-def soften_terraces(depth: np.ndarray) -> np.ndarray:
+def dequantise(depth: np.ndarray) -> np.ndarray:
     """(H, W) metres with the steps smoothed and dithered. Any other depth is returned as it is.
 
     Smoothing alone leaves gentle waves, which look like a curved surface. Grain hides them.
@@ -124,3 +142,15 @@ def soften_terraces(depth: np.ndarray) -> np.ndarray:
 @lru_cache(maxsize=1)
 def _grain(shape: tuple[int, ...]) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -> np.ndarray:
+    """Resample (H, W, 3) colour, of any resolution, to the grid's cells."""
+    rows, columns = grid.inverse.shape
+    whole = (max(1, depth_shape[1] // grid.step), max(1, depth_shape[0] // grid.step))
+    if color.shape[:2] == depth_shape:  # a whole-number ratio takes OpenCV's fast path
+        color = color[: whole[1] * grid.step, : whole[0] * grid.step]
+    small = cv2.resize(color, whole, interpolation=cv2.INTER_AREA)
+    return cv2.copyMakeBorder(
+        small, 0, rows - whole[1], 0, columns - whole[0], cv2.BORDER_REPLICATE
+    )

@@ -11,7 +11,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.extraction.masks import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
 from planewise.geometry.features import depth_input
-from planewise.geometry.grid import make_grid, soften_terraces
+from planewise.geometry.grid import dequantise, make_grid
 from planewise.geometry.resample import resize_color
 from planewise.nn.devices import for_inference, half_precision
 from planewise.nn.sam.detector import PaperDetector
@@ -53,7 +53,7 @@ class PlaneSamPipeline:
     ) -> Output:
         """(N, 4) `boxes` and (M, 2) `points` take the detector's place."""
         assert frame.color is not None and frame.depth is not None
-        depth = soften_terraces(frame.depth)
+        depth = dequantise(frame.depth)
         embedded = self.embed(frame.color, depth, camera)
         trust = np.ones(1)
         tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING

@@ -9,8 +9,8 @@ from planewise.core.frame import Frame
 from planewise.core.parallel import cores
 from planewise.extraction.depth import find_planes
 from planewise.geometry.blocks import BLOCK, probabilities, to_blocks
-from planewise.geometry.features import color_on_grid, network_inputs, standardised
-from planewise.geometry.grid import Grid, make_grid, soften_terraces
+from planewise.geometry.features import network_inputs, standardised
+from planewise.geometry.grid import Grid, prepare_depth
 from planewise.runtime.onnx import OnnxNetwork
 from planewise.runtime.pipeline import Output
 from planewise.weights.checkpoint import Checkpoint
@@ -30,12 +30,7 @@ class RgbdPipeline:
         self._in_floats = device == "cpu" and not self._in_blocks
 
     def __call__(self, frame: Frame, camera: Camera) -> Output:
-        assert frame.depth is not None
-        depth = soften_terraces(frame.depth)
-        grid = make_grid(depth, camera)
-        color = None
-        if frame.color is not None and frame.source.registered:
-            color = color_on_grid(frame.color, depth.shape, grid)
+        depth, grid, color = prepare_depth(frame)
         planarity, edges = self.maps(grid, color)
         return Output(*find_planes(depth, camera, grid, planarity, edges, threads=self._threads))
 

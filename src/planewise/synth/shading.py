@@ -12,8 +12,8 @@ from planewise.synth.solids import BLOTCHES, GRAIN, PATCHES, POSTERS, STRIPES, T
 @kernel
 def _cell_noise(x: float, y: float, z: float) -> float:
     """A value in [0, 1) for each unit cube."""
-    i = int(math.floor(x))
-    j = int(math.floor(y))
+    i = int(math.floor(x))  # noqa: RUF046
+    j = int(math.floor(y))  # noqa: RUF046
     k = int(math.floor(z))  # noqa: RUF046  floats on a GPU
     code = i * 73856093 ^ j * 19349663 ^ k * 83492791
     code = ((code ^ code >> 13) & 0xFFFFFFF) * 1274126177

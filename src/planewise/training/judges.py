@@ -28,7 +28,6 @@ from planewise.extraction.steps.classifiers import (
 from planewise.extraction.steps.holes import bridge_gaps
 from planewise.extraction.steps.seeds import find_seeds
 from planewise.extraction.thresholds import TUNING
-from planewise.geometry.features import color_on_grid
 from planewise.geometry.fitting import (
     CELLS,
     WEIGHT,
@@ -41,7 +40,7 @@ from planewise.geometry.fitting import (
     region_moments,
     roughness,
 )
-from planewise.geometry.grid import Grid, make_grid
+from planewise.geometry.grid import Grid, color_on_grid, make_grid
 from planewise.geometry.runs import paint
 from planewise.geometry.surfaces import to_fits
 from planewise.runtime.models import open_checkpoint

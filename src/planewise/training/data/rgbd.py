@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from planewise.core.camera import Camera
-from planewise.geometry.features import ZERO, color_on_grid, network_inputs
-from planewise.geometry.grid import make_grid
+from planewise.geometry.features import ZERO, network_inputs
+from planewise.geometry.grid import color_on_grid, make_grid
 from planewise.geometry.resample import resize_nearest
 from planewise.nn.network import Batch
 from planewise.synth.render import render

@@ -13,7 +13,7 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import Dataset, LabelledFrame, open_dataset
-from planewise.geometry.grid import soften_terraces
+from planewise.geometry.grid import dequantise
 from planewise.geometry.labelmaps import keep_largest
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_nearest
@@ -88,7 +88,7 @@ def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs
             raise PlanewiseError(f"{frame.source.files[0]}: has no {part}, which this recipe needs")
     assert frame.camera is not None
     depth = np.zeros(frame.shape, np.float32) if frame.depth is None else frame.depth
-    depth = soften_terraces(depth) if needs.depth else depth
+    depth = dequantise(depth) if needs.depth else depth
     depth = resize_nearest(depth, frame.shape)
     labels = np.zeros(frame.shape, np.int32) if truth is None else truth.labels
     planes = None if truth is None else truth.planes
