@@ -16,7 +16,7 @@ from planewise.jit import kernel
 
 UNITS = 32
 UNKNOWN_EDGE = np.float32(0.45)  # the judges also learn from maps that have this edge everywhere
-SHIPPED_JUDGES = Path(__file__).parent.parent / "weights" / "judges.safetensors"
+SHIPPED_JUDGES = Path(__file__).parents[2] / "weights" / "judges.safetensors"
 
 # The features, in the order in which `merging` and `curvature` work them out. Those of a pair are
 # the smaller region's unless named. Precision is depth over noise; doubt is 1 - planarity.
