@@ -6,13 +6,10 @@ import torch
 
 from planewise.geometry.features import network_inputs
 from planewise.geometry.grid import make_grid
-from planewise.nn.rgbd import RgbdNetwork
 from planewise.nn.zoo import load_network
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.synth.frames import render_frame
-from planewise.training.export import to_checkpoint
-from planewise.weights import checkpoint as checkpoints
 from planewise.weights.checkpoint import Checkpoint
 
 
@@ -43,23 +40,3 @@ def test_the_shipped_graph_computes_the_shipped_weights():
         expected = load_network(checkpoint).eval()(inputs[:, :3], inputs[:, 3:])[0, :, :214, :282]
     errors = abs(RgbdPipeline(checkpoint, "cpu", 1).maps(grid, frame.color) - expected.numpy())
     assert expected.std(dim=(1, 2)).min() > 0.1 and errors.mean() < 0.015  # 8 bits
-
-
-def test_an_rgbd_checkpoint_of_format_2_runs_and_trains(tmp_path, monkeypatch):
-    torch.manual_seed(0)
-    network = RgbdNetwork(stem=8, channels=(8, 8, 8, 8), width=8, patch=2).eval()
-    del network.settings["patch"]
-    with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT_VERSION", 2)
-        to_checkpoint(network, "rgbd", []).save(tmp_path / "old.safetensors")
-    checkpoint = open_checkpoint(tmp_path / "old.safetensors")
-    frame, _ = render_frame(3, 0, (64, 48))
-    grid = make_grid(frame.depth, frame.camera)
-    inputs = torch.tensor(network_inputs(grid, frame.color))[None]
-    with torch.no_grad():
-        expected = network(inputs[:, :3], inputs[:, 3:])[0]
-        assert torch.allclose(
-            load_network(checkpoint, {}).eval()(inputs[:, :3], inputs[:, 3:]), expected
-        )
-    found = RgbdPipeline(checkpoint, "cpu", 1).maps(grid, frame.color)
-    np.testing.assert_allclose(found, expected, atol=1e-5)

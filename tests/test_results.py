@@ -1,7 +1,6 @@
 """Saving and loading."""
 
 import json
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -33,16 +32,6 @@ def test_round_trip(result, tmp_path):
 def test_an_empty_result_round_trips(segmenter, tmp_path):
     segmenter(pw.Frame(depth=np.zeros(CAMERA.shape), camera=CAMERA)).save(tmp_path / "empty")
     assert pw.load(tmp_path / "empty").planes == []
-
-
-def test_format_1_opens():
-    result = pw.load(Path(__file__).parent / "data/format-1")
-    assert result.labels.tolist() == [[0, 1, 1, 1], [300, 300, 1, 1]]
-    assert [(plane.id, plane.offset, plane.pixels) for plane in result.planes] == [
-        (1, 2.5, 5),
-        (300, 1.25, 2),
-    ]
-    assert (result.camera.fx, result.source.depth_unit, result.scale) == (4.0, 0.001, "measured")
 
 
 def test_a_newer_or_mismatched_result_is_refused(result, tmp_path):

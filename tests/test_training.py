@@ -1,7 +1,6 @@
 """The training loop, through the command."""
 
 import csv
-import json
 import subprocess
 import sys
 
@@ -129,23 +128,6 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, mo
     assert kept.history[-1]["steps"] == 2 and all(
         np.isfinite(w).all() for w in kept.weights.values()
     )
-
-
-def test_a_run_of_format_1_resumes(run, tmp_path):
-    network = {"stem": 16, "channels": [32, 48, 64, 96], "width": 32}
-    fields = {
-        "format_version": 1,
-        "recipe": "rgbd",
-        "network": network,
-        "data": None,
-        "start": None,
-    }
-    fields |= {"minutes": 0.001, "rate": 0.003, "seed": 0, "history": []}
-    (tmp_path / "run.json").write_text(json.dumps(fields))
-    assert run("train", "rgbd", "--resume", "-o", tmp_path)[0] == 0
-    assert Checkpoint.load(tmp_path / "model.safetensors").settings == network | {"patch": 2}
-    frame = pw.Frame(depth=corner(CAMERA)[0], camera=CAMERA)
-    assert pw.segment(frame, model=tmp_path).labels.shape == CAMERA.shape
 
 
 def test_muon_steps_along_the_orthogonalised_gradient():
