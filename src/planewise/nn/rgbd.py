@@ -1,16 +1,18 @@
 """The `rgbd` network: where planes are, and where one ends and the next begins."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from planewise.geometry.blocks import BLOCK
 from planewise.geometry.features import DEPTH_CHANNELS, standardised
 from planewise.nn.contexts import MultiscaleModule
 from planewise.nn.depth_branch import DepthBranchStage
-from planewise.nn.layers import conv_norm_relu, resize_like
+from planewise.nn.layers import conv_norm_relu
 from planewise.nn.network import Batch, Network
 from planewise.nn.planeseg import PlaneSeg, edge_labels, edge_loss
 
@@ -18,51 +20,42 @@ from planewise.nn.planeseg import PlaneSeg, edge_labels, edge_loss
 class RgbdNetwork(Network):
     """A small encoder fed by PlaneSAM's depth branch, the PlaneSeg plug-in, and one head.
 
-    The first layer reads, and the head writes, blocks of `patch` cells a side. With 2, a finer
-    level is added at both ends, which doubles the time.
+    The first layer reads, and the head writes, blocks of `BLOCK` cells a side. `stem` is the width
+    of that first layer, `channels` that of each level of the encoder, and `width` the plug-in's.
     """
 
     graph_inputs: ClassVar = {"color": 3, "depth": DEPTH_CHANNELS}
+    patch = BLOCK  # cells along a block's side; checkpoints record it among the settings
 
     def __init__(
         self,
         stem: int = 32,
         channels: Sequence[int] = (32, 48, 96, 128),
         width: int = 32,
-        patch: int = 4,
+        patch: int = BLOCK,
     ) -> None:
         super().__init__()
-        assert patch == 2 or (patch, stem) == (4, channels[0]), (
-            "patch is 4 with stem as wide as the first of channels, or 2"
-        )
+        assert patch == BLOCK, f"patch is {BLOCK}"
+        assert stem == channels[0], "stem is as wide as the first of channels"
         self.settings = {"stem": stem, "channels": list(channels), "width": width, "patch": patch}
-        self.patch = patch
-        fine = patch == 2
-        self.color_stem = nn.Conv2d(3, stem, 4, patch, int(fine), bias=False)
-        self.depth_stem = nn.Conv2d(DEPTH_CHANNELS, stem, 4, patch, int(fine), bias=False)
+        self.color_stem = nn.Conv2d(3, stem, BLOCK, BLOCK, bias=False)
+        self.depth_stem = nn.Conv2d(DEPTH_CHANNELS, stem, BLOCK, BLOCK, bias=False)
         self.stem_norm = nn.BatchNorm2d(stem)
-        strides = [4 // patch] + [2] * (len(channels) - 1)
-        steps = list(zip([stem, *channels], channels, strides, strict=False))
-        self.reducers = nn.ModuleList(conv_norm_relu(a, b, 3, s, bias=False) for a, b, s in steps)
-        self.depth_branch = nn.ModuleList(
-            DepthBranchStage(b, a if s > 1 else None, s) for a, b, s in steps
-        )
-        first = conv_norm_relu(channels[0], channels[0], 3 if fine else 1, bias=False)
-        self.blocks = nn.ModuleList([nn.Sequential(first)]) + nn.ModuleList(
-            nn.Sequential(*(conv_norm_relu(b, b, 3, bias=False) for _ in range(2)))
-            for b in channels[1:]
-        )
-        pyramid = MultiscaleModule(channels, width, smooth=False, nearest=not fine)
+        # The first level keeps the stem's resolution, and each later one halves it.
+        self.reducers = nn.ModuleList([conv_norm_relu(stem, stem, 3, bias=False)])
+        self.depth_branch = nn.ModuleList([DepthBranchStage(stem, None, 1)])
+        self.blocks = nn.ModuleList([nn.Sequential(conv_norm_relu(stem, stem, 1, bias=False))])
+        for inputs, outputs in pairwise(channels):
+            self.reducers.append(conv_norm_relu(inputs, outputs, 3, 2, bias=False))
+            self.depth_branch.append(DepthBranchStage(outputs, inputs, 2))
+            layers = (conv_norm_relu(outputs, outputs, 3, bias=False) for _ in range(2))
+            self.blocks.append(nn.Sequential(*layers))
+        pyramid = MultiscaleModule(channels, width, smooth=False, nearest=True)
         self.planeseg = PlaneSeg(channels, width, in_pass=True, multiscale=pyramid)
-        if fine:
-            self.narrow = nn.Conv2d(width, stem, 1)
-            self.detail = conv_norm_relu(stem, stem, 3, bias=False)
-        self.head = nn.Conv2d(stem, 8, 3, padding=1) if fine else nn.Conv2d(width, 32, 1)
+        self.head = nn.Conv2d(width, 2 * BLOCK**2, 1)
 
-    def block_logits(self, features: Tensor, branch: Tensor) -> tuple[Tensor, Tensor]:
-        """From the stems' outputs: the (B, 2·patch², h, w) logits of each block's planarity and
-        edges, and the plug-in's own edge logits."""
-        fine = features
+    def block_features(self, features: Tensor, branch: Tensor) -> tuple[Tensor, Tensor]:
+        """From the stems' outputs: what the head reads, and the plug-in's own edge logits."""
         pyramid = []
         for reducer, stage, block in zip(
             self.reducers, self.depth_branch, self.blocks, strict=True
@@ -71,10 +64,8 @@ class RgbdNetwork(Network):
             branch = stage(features, branch)
             features = features + block(features + branch)
             pyramid.append(features)
-        (last, *_), coarse_edges = self.planeseg(pyramid)
-        if self.patch == 2:
-            last = self.detail(fine + resize_like(self.narrow(last), fine))
-        return self.head(last), coarse_edges
+        (finest, *_), coarse_edges = self.planeseg(pyramid)
+        return finest, coarse_edges
 
     def logits(self, color: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
         """Planarity and edge logits (B, 2, H, W), and the plug-in's own edge logits.
@@ -89,7 +80,8 @@ class RgbdNetwork(Network):
             depth = standardised(depth.float())
         branch = self.depth_stem(depth)
         features = functional.relu(self.stem_norm(self.color_stem(color) + branch))
-        blocks, coarse_edges = self.block_logits(features, branch)
+        features, coarse_edges = self.block_features(features, branch)
+        blocks = self.head(features)  # (B, 2·patch², H / patch, W / patch)
         return functional.pixel_shuffle(blocks.contiguous(), self.patch).float(), coarse_edges
 
     def forward(self, color: Tensor, depth: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 
 from planewise.core.errors import PlanewiseError
 from planewise.nn.network import Network
-from planewise.weights.checkpoint import Checkpoint
+from planewise.weights.checkpoint import Checkpoint, is_patch2
 
 # Imported on demand: torchvision and timm take seconds.
 _NETWORKS = {
@@ -18,10 +18,13 @@ _NETWORKS = {
     "planercnn": ("hosts.rcnn", "PlaneRcnn"),
     "planerecnet": ("hosts.recnet", "PlaneRecNet"),
 }
+_PATCH2_NETWORK = ("rgbd_patch2", "Patch2Network")
 
 
 def build_network(model: str, settings: dict[str, Any]) -> Network:
     module, name = _NETWORKS[model]
+    if model == "rgbd" and is_patch2(settings):
+        module, name = _PATCH2_NETWORK
     constructor = getattr(import_module(f"planewise.nn.{module}"), name)
     try:
         return constructor(**settings)

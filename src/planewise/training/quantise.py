@@ -35,8 +35,8 @@ class BlockNetwork(nn.Module):
 
     def forward(self, blocks: Tensor) -> Tensor:
         blocks = blocks.permute(0, 3, 1, 2)
-        logits, _ = self.network.block_logits(self.stem(blocks).relu(), self.branch(blocks))
-        return logits.sigmoid().permute(0, 2, 3, 1)
+        features, _ = self.network.block_features(self.stem(blocks).relu(), self.branch(blocks))
+        return self.network.head(features).sigmoid().permute(0, 2, 3, 1)
 
 
 def _pointwise(weight: Tensor) -> nn.Conv2d:
@@ -59,13 +59,14 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
         path = str(Path(scratch, "graph.onnx"))
         model = _optimised(graph, "BASIC", path)  # folds the depth branch's constants
         (last,) = (node for node in model.graph.node if node.op_type == "Sigmoid")
-        fixed = {
+        fixed = {  # the value of one step, and the byte that stands for zero
             "blocks": (STEP, ZERO),
             last.input[0]: (_LOGIT_STEP, 128),
             last.output[0]: (1 / 255, 0),
         }
-        # With no handler there, its advice on the step above would install one for good.
-        logging.root.addHandler(silence := logging.NullHandler())
+        # The quantiser logs advice to the root logger, which would then gain a lasting handler.
+        silence = logging.NullHandler()
+        logging.root.addHandler(silence)
         try:
             quantization.quantize_static(
                 model,

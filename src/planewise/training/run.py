@@ -12,7 +12,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.files import check_version, read_json, reading, write_atomically, write_json
 from planewise.training.data.sampling import Sampling
 from planewise.training.recipes import find_recipe
-from planewise.weights.checkpoint import current_settings
+from planewise.weights.checkpoint import current_settings, is_patch2
 
 FORMAT_VERSION = 3
 _SAMPLING = get_type_hints(Sampling)
@@ -72,6 +72,11 @@ def fresh_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
     """`given` holds the user's options, with None for those left out."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise PlanewiseError(f"{folder}: already exists; choose another folder, or pass --resume")
+    if is_patch2(given["changes"] or {}):
+        raise PlanewiseError(
+            "--set patch=2: only stored checkpoints have that network; leave the setting out, "
+            "and start --from such a checkpoint if you need it"
+        )
     plan = find_recipe(given["recipe"])
     # A trained model needs a gentler rate, or a small data set wipes out what it knows.
     rate = plan.rate * (1 if given["start"] is None else plan.tuning_share)

@@ -69,6 +69,11 @@ def current_settings(recipe: str, settings: dict[str, Any], version: int) -> dic
     return settings | {"patch": 2} if recipe == "rgbd" and version < 3 else settings
 
 
+def is_patch2(settings: dict[str, Any]) -> bool:
+    """Whether these are settings of the `rgbd` network of 2×2 blocks, with its graph in floats."""
+    return settings.get("patch") == 2
+
+
 def _packed(name: str, weight: np.ndarray, precision: str) -> dict[str, np.ndarray]:
     if precision == "float32" or weight.dtype.kind != "f" or weight.ndim < 2:
         return {name: weight}
