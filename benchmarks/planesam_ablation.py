@@ -58,7 +58,10 @@ def main() -> None:
     for name in (name for name in options.variants if name != "shipped"):
         pretrained, settings = VARIANTS[name]
         start = None
-        shared = {"rate": 2.5e-3, "changes": {**settings, "learns": "masks", "batch_size": 4}}
+        shared = {
+            "learning_rate": 2.5e-3,
+            "changes": {**settings, "learns": "masks", "batch_size": 4},
+        }
         if pretrained:
             start = options.runs / f"planesam-{name}-pretraining"
             trained(

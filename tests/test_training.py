@@ -1,6 +1,8 @@
 """The training loop, through the command."""
 
 import csv
+import os
+import shutil
 import subprocess
 import sys
 
@@ -36,7 +38,7 @@ def test_the_network_learns_a_batch():
     batch = next(
         rgbd_batches(BatchSource(None, Sampling(2), network, np.random.default_rng(0), False))
     )
-    optimizer = Muon(network, rate=5e-3, decay=0)
+    optimizer = Muon(network, learning_rate=5e-3, decay=0)
     losses = []
     for _ in range(100):
         optimizer.zero_grad()
@@ -57,6 +59,8 @@ def test_a_run_resumes_and_is_never_overwritten(run, tmp_path):
 
     assert run("train", "rgbd", "--minutes", 0.03, "-o", folder)[0] == 1
     assert run("train", "rgbd", "--resume", "--seed", 7, "-o", folder)[0] == 1
+    assert run("train", "rgbd", "--resume", "--rate", 0.5, "-o", folder)[0] == 1
+    assert json.loads((folder / "run.json").read_text())["rate"] == 0.003
     assert run("train", "rgbd", "--resume", "-o", folder)[0] == 0  # finished: nothing left to do
     assert (folder / "model.safetensors").read_bytes() == first
 
@@ -129,6 +133,12 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, mo
         np.isfinite(w).all() for w in kept.weights.values()
     )
 
+    # A timed save resumes too, and in a copy of its folder leaves the original alone.
+    shutil.copytree(tmp_path / "run", tmp_path / "copy")
+    assert run("train", "rgbd", "--resume", "--steps", 3, "-o", tmp_path / "copy")[0] == 0
+    assert steps_of(tmp_path / "copy") == [1, 2, 3]
+    assert sorted(os.listdir(tmp_path / "run")) == sorted(os.listdir(tmp_path / "copy"))
+
 
 def test_muon_steps_along_the_orthogonalised_gradient():
     torch.manual_seed(0)
@@ -137,7 +147,7 @@ def test_muon_steps_along_the_orthogonalised_gradient():
     gradients = [torch.randn_like(weight) for weight in before]
     for layer, gradient in zip(layers, gradients, strict=True):
         layer.weight.grad = gradient.clone()
-    Muon(layers, rate=1.0, decay=0).step()
+    Muon(layers, learning_rate=1.0, decay=0).step()
     for layer, weight, gradient in zip(layers, before, gradients, strict=True):
         left, _, right = torch.linalg.svd(gradient.flatten(1), full_matrices=False)
         step = (weight - layer.weight.detach()).flatten(1)

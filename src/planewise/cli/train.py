@@ -22,7 +22,9 @@ def train(
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Length of the whole run.")] = None,
     steps: Annotated[int | None, typer.Option(help="Its length in steps instead.")] = None,
-    rate: Annotated[float | None, typer.Option(help="Peak learning rate.")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option("--rate", help="Peak learning rate.")
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="Seed of the weights and the samples.")
     ] = None,
@@ -47,7 +49,7 @@ def train(
         start=start,
         minutes=minutes,
         steps=steps,
-        rate=rate,
+        learning_rate=learning_rate,
         seed=seed,
         changes=dict(map(_parse_change, changes)) if changes else None,
         resume=resume,

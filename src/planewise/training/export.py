@@ -4,7 +4,7 @@ import copy
 import io
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import onnx
@@ -29,8 +29,13 @@ def to_checkpoint(
     return Checkpoint(model, network.settings, history, weights, graph)
 
 
+def is_quantised(network: Network) -> TypeGuard[RgbdNetwork]:
+    """Whether its graph works in 8 bits, so that `to_checkpoint` needs examples."""
+    return isinstance(network, RgbdNetwork) and network.patch == BLOCK
+
+
 def _graph(network: Network, examples: Sequence[Batch]) -> bytes:
-    if isinstance(network, RgbdNetwork) and network.patch == BLOCK:
+    if is_quantised(network):
         blocks = [
             to_blocks(np.concatenate(images))[None]
             for batch in examples

@@ -22,8 +22,8 @@ class Recipe:
     network: dict[str, Any] = field(default_factory=dict)  # settings other than the defaults
     optimizer: str = "muon"
     schedule: str = "linear"
-    rate: float = 3e-3
-    tuning_share: float = 0.1  # of the rate, when a run starts from a trained model
+    learning_rate: float = 3e-3
+    tuning_share: float = 0.1  # of the learning rate, when a run starts from a trained model
     weight_decay: float = 0.05
     vary: Callable[[Batch], Batch] = dict  # alters a batch that is replayed
     bfloat16: bool = False  # on a GPU; losses in metres are too coarse in it
@@ -36,7 +36,7 @@ _SAM = Recipe(
     plane_batches,
     Sampling(5, prompts=6, point_prompts=0.15),
     {"learns": "both"},
-    rate=1e-3,  # with Adam at a useful rate, the linear depth branch grows tenfold at each block
+    learning_rate=1e-3,  # with Adam at a useful learning rate, the linear depth branch grows tenfold at each block
     weight_decay=0.01,
     minutes=45,
 )
@@ -47,7 +47,7 @@ _PAPER_SAM = replace(
     network={"size": [1024, 1024], "depth": "metres", "fusion": "branch", "learns": "masks"},
     optimizer="adamw",
     schedule="cosine",
-    rate=1e-4,
+    learning_rate=1e-4,
     tuning_share=1,
     minutes=None,
     steps=15 * 50_000 // 12,
@@ -61,7 +61,7 @@ RECIPES = {
         "rgbd",
         rgbd_batches,
         Sampling(10, replay=20),
-        rate=4e-3,
+        learning_rate=4e-3,
         minutes=16,
         bfloat16=True,
         vary=varied,
@@ -87,13 +87,15 @@ RECIPES = {
         sampling=Sampling(8),
         network={"detector": "paper", "learns": "detector"},
         optimizer="sgd",
-        rate=0.02,
+        learning_rate=0.02,
         weight_decay=1e-4,
         steps=10 * 50_000 // 8,
     ),
-    "planeembedding": Recipe("planeembedding", host_batches, Sampling(4), rate=4e-3, minutes=15),
-    "planercnn": Recipe("planercnn", _PAIRS, Sampling(4), rate=4e-3, minutes=15),
-    "planerecnet": Recipe("planerecnet", host_batches, Sampling(4), rate=4e-3, minutes=15),
+    "planeembedding": Recipe(
+        "planeembedding", host_batches, Sampling(4), learning_rate=4e-3, minutes=15
+    ),
+    "planercnn": Recipe("planercnn", _PAIRS, Sampling(4), learning_rate=4e-3, minutes=15),
+    "planerecnet": Recipe("planerecnet", host_batches, Sampling(4), learning_rate=4e-3, minutes=15),
     "planeembedding-paper": Recipe(
         "planeembedding",
         host_batches,
@@ -101,7 +103,7 @@ RECIPES = {
         {"backbone": "resnet101s", "width": 64, "stride": 1, "coordinates": False},
         optimizer="adam",
         schedule="constant",
-        rate=1e-4,
+        learning_rate=1e-4,
         tuning_share=1,
         weight_decay=1e-5,
         steps=10 * 32_229 // 16,
@@ -113,7 +115,7 @@ RECIPES = {
         _PAPER_HOST,
         optimizer="sgd",
         schedule="constant",
-        rate=16 * 1e-5,  # the paper sums the gradients of 16 images, where we average them
+        learning_rate=16 * 1e-5,  # the paper sums the gradients of 16 images, where we average them
         tuning_share=1,
         weight_decay=1e-4,
         steps=10 * 32_229 // 16,
@@ -125,7 +127,7 @@ RECIPES = {
         _PAPER_HOST,
         optimizer="adam",
         schedule="steps",
-        rate=1e-4,
+        learning_rate=1e-4,
         tuning_share=1,
         weight_decay=0,
         steps=125_000,

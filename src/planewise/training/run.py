@@ -1,20 +1,17 @@
-"""A training run's folder: its settings, its loss curves and the files that it leaves."""
+"""A training run's folder: the settings in its `run.json`."""
 
-import csv
-import io
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, get_type_hints
 
-from matplotlib.figure import Figure
-
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import check_version, read_json, reading, write_atomically, write_json
+from planewise.core.files import check_version, read_json, reading, write_json
 from planewise.training.data.sampling import Sampling
 from planewise.training.recipes import find_recipe
 from planewise.weights.checkpoint import current_settings, is_patch2
 
 FORMAT_VERSION = 3
+_STORED_KEYS = {"learning_rate": "rate"}  # where run.json spells a setting otherwise
 _SAMPLING = get_type_hints(Sampling)
 _EXPECTED = {int: "a whole number from 1", float: "a number from 0 to 1", bool: "true or false"}
 
@@ -26,13 +23,11 @@ class RunSettings:
     data: str | None  # a labelled dataset; None for rendered scenes
     start: str | None  # the model that the run began from
     minutes: float | None  # the length is this, or `steps`
-    rate: float
+    learning_rate: float  # at its peak
     seed: int
     history: list[dict[str, Any]]  # of the model that the run began from
     steps: int | None = None
-    changes: dict[str, Any] | None = (
-        None  # the user's, to the network's and the sampling's settings
-    )
+    changes: dict[str, Any] | None = None  # the user's, to the network and the sampling
 
     @property
     def sampling(self) -> Sampling:
@@ -41,10 +36,7 @@ class RunSettings:
         own = {name: value for name, value in (self.changes or {}).items() if name in _SAMPLING}
         for name, value in own.items():
             kind = _SAMPLING[name]
-            in_range = type(value) in (int, kind) and (
-                value >= 1 if kind is int else 0 <= value <= 1
-            )
-            if not in_range:
+            if not _fits(value, kind):
                 raise PlanewiseError(f"--set {name}={value}: does not fit; give {_EXPECTED[kind]}")
         return replace(defaults, **own)
 
@@ -55,7 +47,8 @@ class RunSettings:
         }
 
     def save(self, folder: Path) -> None:
-        write_json(folder / "run.json", {"format_version": FORMAT_VERSION, **asdict(self)})
+        fields = {_STORED_KEYS.get(name, name): value for name, value in asdict(self).items()}
+        write_json(folder / "run.json", {"format_version": FORMAT_VERSION, **fields})
 
     @classmethod
     def load(cls, folder: Path) -> "RunSettings":
@@ -65,7 +58,16 @@ class RunSettings:
             version = fields.pop("format_version")
             check_version(path, version, FORMAT_VERSION)
             fields["network"] = current_settings(fields["recipe"], fields["network"], version)
+            for name, key in _STORED_KEYS.items():
+                fields[name] = fields.pop(key)
             return cls(**fields)
+
+
+def _fits(value: Any, kind: type) -> bool:
+    """Whether a sampling setting of this `kind` may have the value. See `_EXPECTED`."""
+    if type(value) not in (int, kind):
+        return False
+    return value >= 1 if kind is int else 0 <= value <= 1
 
 
 def fresh_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
@@ -78,9 +80,10 @@ def fresh_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
             "and start --from such a checkpoint if you need it"
         )
     plan = find_recipe(given["recipe"])
-    # A trained model needs a gentler rate, or a small data set wipes out what it knows.
-    rate = plan.rate * (1 if given["start"] is None else plan.tuning_share)
-    defaults: dict[str, Any] = {"rate": rate, "seed": 0}
+    defaults: dict[str, Any] = {"learning_rate": plan.learning_rate, "seed": 0}
+    if given["start"] is not None:
+        # A trained model needs gentler steps, or a small data set wipes out what it knows.
+        defaults["learning_rate"] *= plan.tuning_share
     if given["minutes"] is None and given["steps"] is None:
         defaults |= {"minutes": plan.minutes, "steps": plan.steps}
     chosen: dict[str, Any] = {
@@ -97,26 +100,7 @@ def resumed_settings(folder: Path, given: dict[str, Any]) -> RunSettings:
     for name, value in given.items():
         if name not in length and value not in (None, getattr(settings, name)):
             raise PlanewiseError(
-                f"{folder}: began with {name} {getattr(settings, name)}, not {value}; "
-                "resume it as it was, or start a new run --from it"
+                f"{folder}: began with {_STORED_KEYS.get(name, name)} {getattr(settings, name)}, "
+                f"not {value}; resume it as it was, or start a new run --from it"
             )
     return replace(settings, **length) if any(length.values()) else settings
-
-
-def save_curves(folder: Path, rows: list[dict[str, float]]) -> None:
-    """Write `losses.csv` and `losses.png`. Each row has `step`, `minutes` and every loss."""
-    table = io.StringIO()
-    writer = csv.DictWriter(table, list(rows[0]))
-    writer.writeheader()
-    writer.writerows(rows)
-    write_atomically(folder / "losses.csv", table.getvalue().encode())
-
-    figure = Figure(figsize=(7, 4), layout="tight")
-    picture = io.BytesIO()
-    axes = figure.subplots()
-    for name in list(rows[0])[2:]:
-        axes.plot([row["minutes"] for row in rows], [row[name] for row in rows], ".-", label=name)
-    axes.set(xlabel="minutes", ylabel="training loss", yscale="log")
-    axes.legend()
-    figure.savefig(picture, format="png")
-    write_atomically(folder / "losses.png", picture.getvalue())
