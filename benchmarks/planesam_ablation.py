@@ -17,6 +17,7 @@ from planewise.evaluation.predictions import Prediction
 from planewise.evaluation.scoring import score_frame
 from planewise.extraction.masks import resolve_overlaps
 from planewise.geometry.boxes import jittered
+from planewise.geometry.grid import make_grid
 
 # Whether it is pretrained, and its settings.
 VARIANTS = {
@@ -39,7 +40,7 @@ def with_true_boxes(segmenter: pw.Segmenter, noise: float = 0, fitted: bool = Fa
         if fitted:
             labels = sam(frame, frame.camera, boxes).labels
         else:
-            embedded = sam.embed(frame.color, frame.depth, frame.camera)
+            embedded = sam.embed(frame.color, frame.depth, make_grid(frame.depth, frame.camera))
             labels = resolve_overlaps(*sam.decode(embedded, frame.camera, boxes), frame.shape)
         evaluation.add("", score_frame(labelled, Prediction(labels), "planar"))
     return evaluation

@@ -10,6 +10,7 @@ from planewise.datasets import LabelledFrame
 from planewise.evaluation.predictions import Prediction
 from planewise.extraction.masks import resolve_overlaps
 from planewise.geometry.boxes import box_of
+from planewise.geometry.grid import make_grid
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.runtime.segmenter import LoadedModel
@@ -50,7 +51,8 @@ def predict_as_the_paper(model: LoadedModel, labelled: LabelledFrame) -> Predict
     depth = resize_nearest(frame.depth, frame.shape)
     planes = to_equations(fit_labels(truth.labels, depth, camera)) if planes is None else planes
     sam: Any = model.pipeline
-    embedded = sam.embed(frame.color, planar_depth(truth.labels, planes, camera, depth), camera)
+    shown = planar_depth(truth.labels, planes, camera, depth)
+    embedded = sam.embed(frame.color, shown, make_grid(shown, camera))
     boxes = select_boxes(sam.detect(embedded, camera)[0], true_boxes(truth.labels))
     logits, scores = sam.decode(embedded, camera, boxes)
     masks = [cv2.resize(mask, size, interpolation=cv2.INTER_CUBIC) > 0 for mask in logits]

@@ -5,8 +5,7 @@ from typing import TypeVar
 import cv2
 import numpy as np
 
-from planewise.core.camera import Camera
-from planewise.geometry.grid import Grid, make_grid
+from planewise.geometry.grid import Grid
 from planewise.jit import kernel
 
 DEPTH_CHANNELS = 7  # validity, normal (3), fine and coarse relief, range
@@ -120,11 +119,10 @@ def _depth_features(
                 stored[u] = min(max(np.int32(values[u] * f32(1 / STEP) + f32(ZERO + 0.5)), 0), 255)
 
 
-def depth_input(depth: np.ndarray, camera: Camera, size: tuple[int, int], kind: str) -> np.ndarray:
-    """(C, height, width) at `size`, as "metres" or as "features"."""
+def depth_input(depth: np.ndarray, grid: Grid, size: tuple[int, int], kind: str) -> np.ndarray:
+    """PlaneSAM's (C, height, width) at `size`: `depth` as "metres", or its `grid` as "features"."""
     if kind == "metres":
         return cv2.resize(depth, size)[None]
-    grid = make_grid(depth, camera)
     rows, columns = grid.inverse.shape
     features = standardised(network_inputs(grid, None)[3:, :rows, :columns].astype(np.float32))
     return np.stack([cv2.resize(channel, size) for channel in features])

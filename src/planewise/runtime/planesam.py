@@ -11,7 +11,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.extraction.masks import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
 from planewise.geometry.features import depth_input
-from planewise.geometry.grid import dequantise, make_grid
+from planewise.geometry.grid import Grid, prepare_depth
 from planewise.geometry.resample import resize_color
 from planewise.nn.devices import for_inference, half_precision
 from planewise.nn.sam.detector import PaperDetector
@@ -52,27 +52,26 @@ class PlaneSamPipeline:
         points: np.ndarray | None = None,
     ) -> Output:
         """(N, 4) `boxes` and (M, 2) `points` take the detector's place."""
-        assert frame.color is not None and frame.depth is not None
-        depth = dequantise(frame.depth)
-        embedded = self.embed(frame.color, depth, camera)
+        assert frame.color is not None
+        depth, grid, _ = prepare_depth(frame)
+        embedded = self.embed(frame.color, depth, grid)
         trust = np.ones(1)
         tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING
         if boxes is None:
             boxes, trust = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
         scores = (trust * quality).clip(0, 1)
-        grid = make_grid(depth, camera)
         return Output(*planes_from_masks(logits, scores, depth, camera, grid, tuning))
 
     @torch.inference_mode()
-    def embed(self, color: np.ndarray, depth: np.ndarray, camera: Camera) -> Embedded:
+    def embed(self, color: np.ndarray, depth: np.ndarray, grid: Grid) -> Embedded:
         """The latest embedding serves again while the pixels stay the same."""
         size = self.network.size
         kind = self.network.settings["depth"]
         latest = self._latest
         inputs = (
             resize_color(color, size).transpose(2, 0, 1),
-            depth_input(depth, camera, size, kind),
+            depth_input(depth, grid, size, kind),
         )
         if latest is None or not all(map(np.array_equal, inputs, latest.inputs)):
             pixels, relief = (torch.tensor(image, device=self._device)[None] for image in inputs)

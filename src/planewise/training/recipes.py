@@ -36,7 +36,8 @@ _SAM = Recipe(
     plane_batches,
     Sampling(5, prompts=6, point_prompts=0.15),
     {"learns": "both"},
-    learning_rate=1e-3,  # with Adam at a useful learning rate, the linear depth branch grows tenfold at each block
+    # Muon, since with Adam the linear depth branch grows tenfold at each block.
+    learning_rate=1e-3,
     weight_decay=0.01,
     minutes=45,
 )

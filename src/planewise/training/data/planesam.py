@@ -55,10 +55,11 @@ def _sample(view: View, source: BatchSource, anything: bool) -> Sample:
             points[slot], kinds[slot] = box_prompts(torch.from_numpy(box[0]))
         targets[slot] = _quartered(mask)
     targets[:, _quartered(view.known) < 0.5] = -1
-    kind = source.network.settings["depth"]
+    assert view.prepared is not None
+    depth, grid, _ = view.prepared
     return {
         "color": planar_color(view),
-        "depth": depth_input(view.depth, view.camera, (width, height), kind),
+        "depth": depth_input(depth, grid, (width, height), source.network.settings["depth"]),
         "labels": view.labels,
         "points": points.numpy(),
         "kinds": kinds.numpy(),

@@ -16,7 +16,7 @@ class Replay:
         self._times = times
         self._vary = vary
         self._seen = 0
-        self._room = 0
+        self._room = 0  # samples that the store holds: a whole number of batches
         self._kept: Batch = {}
 
     def __call__(self, batch: Batch) -> Batch:
@@ -32,9 +32,9 @@ class Replay:
                 k: part.new_empty(self._room, *part.shape[1:]) for k, part in batch.items()
             }
         start = self._seen % self._room
-        self._seen = self._seen + size
+        self._seen += size
         drawn = torch.randint(min(self._seen, self._room), (self._times * size,), device=device)
-        drawn[:size] = torch.arange(start, start + size, device=device)
+        drawn[:size] = torch.arange(start, start + size, device=device)  # the new ones come first
         for name, part in batch.items():
             self._kept[name][start : start + size] = part
         return self._vary({name: self._kept[name][drawn] for name in batch})

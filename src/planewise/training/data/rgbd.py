@@ -1,41 +1,33 @@
 """Endless streams of training crops for the `rgbd` network."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from planewise.core.camera import Camera
 from planewise.geometry.features import ZERO, network_inputs
-from planewise.geometry.grid import color_on_grid, make_grid
+from planewise.geometry.grid import PreparedDepth
+from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_nearest
 from planewise.nn.network import Batch
 from planewise.synth.render import render
-from planewise.synth.scenes import make_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
-from planewise.training.data import views
 from planewise.training.data.sampling import BatchSource, Sample
+from planewise.training.data.views import Needs, View, pooled, rendered_scene, rendered_view
 
 # Smaller crops are all border to the coarsest level, which then misreads whole frames.
 CROP_WIDTH = 256
 CROP_HEIGHT = 192
-_POOL = 800  # frames kept in memory, about 1 MB each
+_RENDERED_SIZE = (320, 240)  # of the view that a rendered crop is cut from
+_POOL = 800  # frames kept in memory, about 1.3 MB each
 _CROPS_PER_FRAME = 5
-_COLOR_DROPOUT = 0.2
-_HOLE_WEIGHT = 0.15
-
-
-@dataclass(frozen=True, eq=False)
-class _Labelled:
-    """A frame at the resolution of the working grid."""
-
-    color: np.ndarray | None  # (h, w, 3) uint8
-    depth: np.ndarray  # (h, w) float32 metres
-    labels: np.ndarray  # (h, w)
-    camera: Camera
-    known: np.ndarray | bool = True  # (h, w)
+_COLOR_DROPOUT = 0.2  # share of samples without colour
+_HOLE_WEIGHT = 0.15  # in the loss, of a cell without depth
+# A rendered crop is shown once more if curtains, or curved things, cover over this share of it.
+_CURTAIN_SHARE = 0.03
+_CURVED_SHARE = 0.1
 
 
 def rgbd_batches(source: BatchSource) -> Iterator[Batch]:
@@ -54,7 +46,7 @@ def varied(batch: Batch) -> Batch:
 
 def _samples(source: BatchSource) -> Iterator[Sample]:
     rng = source.rng
-    frames = source.frames(views.Needs(color=False, depth=True))
+    frames = source.frames(Needs(color=False, depth=True))
     rendered = _rendered_crops(rng)
     real = _dataset_crops(frames, rng) if frames else None
     while True:
@@ -62,55 +54,76 @@ def _samples(source: BatchSource) -> Iterator[Sample]:
         color = None
         if crop.color is not None and rng.random() > _COLOR_DROPOUT:
             color = sense_color(crop.color, rng)
-        inputs = _padded(network_inputs(make_grid(crop.depth, crop.camera, step=1), color), ZERO)
-        weight = (np.where(crop.depth > 0, 1, _HOLE_WEIGHT) * crop.known).astype(np.float16)
-        yield {
-            "color": inputs[:3],
-            "depth": inputs[3:],
-            "labels": _padded(crop.labels.astype(np.int16)),
-            "weight": _padded(weight),
-        }
+        yield _sample(crop, color)
 
 
-def _rendered_crops(rng: np.random.Generator) -> Iterator[_Labelled]:
+def _sample(crop: View, color: np.ndarray | None) -> Sample:
+    assert crop.prepared is not None
+    grid = crop.prepared.grid
+    inputs = _padded(network_inputs(grid, color), ZERO)
+    weight = np.where(grid.inverse > 0, 1, _HOLE_WEIGHT) * crop.known
+    return {
+        "color": inputs[:3],
+        "depth": inputs[3:],
+        "labels": _padded(crop.labels.astype(np.int16)),
+        "weight": _padded(weight.astype(np.float16)),
+    }
+
+
+def _rendered_crops(rng: np.random.Generator) -> Iterator[View]:
     """Nearly every crop is of a new scene: the network soon learns scenes by heart."""
+    spare = np.subtract(_RENDERED_SIZE, (CROP_WIDTH, CROP_HEIGHT))
     while True:
-        # The prefix keeps these scenes apart from all that `planewise synth` can write.
-        scene = make_scene(f"train/{rng.integers(2**62)}", 320, 240)
-        left, top = rng.integers([321 - CROP_WIDTH, 241 - CROP_HEIGHT]).tolist()
-        view = render(replace(scene, camera=scene.camera.crop(left, top, CROP_WIDTH, CROP_HEIGHT)))
+        scene = rendered_scene(_RENDERED_SIZE, rng)
+        left, top = rng.integers(spare + 1).tolist()
+        camera = scene.camera.crop(left, top, CROP_WIDTH, CROP_HEIGHT)
+        rendering = render(replace(scene, camera=camera))
         # Curtains are rare, and their folds resemble a sensor's ripples, so they are shown more.
         curtains = (scene.solids["bump"] > 0) & (scene.solids["wave"][:, 1] == 0)
-        for _ in range(
-            1 + (curtains[view.solids].mean() > 0.03) + (np.mean(view.labels == 0) > 0.1)
-        ):
-            depth = sense_depth(view, SENSORS[choose_sensor(rng)], rng)
-            yield _Labelled(view.color, depth, view.labels, view.camera)
+        has_curtains = curtains[rendering.solids].mean() > _CURTAIN_SHARE
+        has_curves = np.mean(rendering.labels == 0) > _CURVED_SHARE
+        for _ in range(1 + has_curtains + has_curves):
+            depth = sense_depth(rendering, SENSORS[choose_sensor(rng)], rng)
+            yield rendered_view(rendering, rendering.color, depth)
 
 
-def _dataset_crops(frames: Iterator[views.View], rng: np.random.Generator) -> Iterator[_Labelled]:
-    for frame in views.pooled(map(_on_grid, frames), rng, _CROPS_PER_FRAME, _POOL):
-        left, top = _busy_corner(frame.labels, rng)
-        box = np.s_[top : top + CROP_HEIGHT, left : left + CROP_WIDTH]
-        side = rng.choice([1, -1])
-        depth, labels, known = (
-            np.asarray(image)[box][:, ::side].copy()
-            for image in (frame.depth, frame.labels, frame.known)
-        )
-        color = None if frame.color is None else frame.color[box][:, ::side].copy()
-        camera = frame.camera.crop(left, top, *depth.shape[::-1])
-        yield _Labelled(color, depth, labels, camera.mirror() if side < 0 else camera, known)
+def _dataset_crops(frames: Iterator[View], rng: np.random.Generator) -> Iterator[View]:
+    for view in pooled(map(_on_grid, frames), rng, _CROPS_PER_FRAME, _POOL):
+        left, top = _busy_corner(view.labels, rng)
+        yield _cropped(view, left, top, mirror=rng.random() < 0.5)
 
 
-def _on_grid(view: views.View) -> _Labelled:
-    grid = make_grid(view.depth, view.camera)
-    color = None if view.color is None else color_on_grid(view.color, view.depth.shape, grid)
-    labels, known = (
-        resize_nearest(image, grid.inverse.shape)
-        for image in (view.labels, view.known.view(np.uint8))
+def _on_grid(view: View) -> View:
+    """The view with one pixel for each cell of the working grid, and no unregistered colour."""
+    assert view.prepared is not None
+    _, grid, color = view.prepared
+    depth, labels, known = (
+        resize_nearest(image, grid.camera.shape)
+        for image in (view.depth, view.labels, view.known.view(np.uint8))
     )
-    depth = np.divide(1, grid.inverse, out=np.zeros_like(grid.inverse), where=grid.inverse > 0)
-    return _Labelled(color, depth, labels, grid.camera, known)
+    prepared = PreparedDepth(depth, grid, color)
+    return View(grid.camera, color, depth, labels, view.planes, known > 0, prepared=prepared)
+
+
+def _cropped(view: View, left: int, top: int, mirror: bool) -> View:
+    """A part of a view that is on the grid."""
+    assert view.prepared is not None
+    side = -1 if mirror else 1
+
+    def cut(image: np.ndarray) -> np.ndarray:
+        return image[top : top + CROP_HEIGHT, left : left + CROP_WIDTH][:, ::side].copy()
+
+    depth = cut(view.depth)
+    color = None if view.color is None else cut(view.color)
+    camera = view.camera.crop(left, top, *depth.shape[::-1])
+    if mirror:
+        camera = camera.mirror()
+    whole = view.prepared.grid
+    rays = np.array(rays_of(camera), order="C")
+    grid = replace(whole, camera=camera, inverse=cut(whole.inverse), rays=rays)
+    planes = view.planes * [side, 1, 1, 1]
+    prepared = PreparedDepth(depth, grid, color)
+    return View(camera, color, depth, cut(view.labels), planes, cut(view.known), prepared=prepared)
 
 
 def _busy_corner(labels: np.ndarray, rng: np.random.Generator) -> tuple[int, int]:
@@ -118,7 +131,9 @@ def _busy_corner(labels: np.ndarray, rng: np.random.Generator) -> tuple[int, int
 
     def busyness(corner: tuple[int, int]) -> float:
         crop = labels[corner[1] :, corner[0] :][:CROP_HEIGHT:4, :CROP_WIDTH:4]
-        return float(np.sum(crop[1:, 1:] != crop[:-1, :-1]) + 0.5 * np.sum(crop == 0))
+        boundary = np.sum(crop[1:, 1:] != crop[:-1, :-1])
+        curved = np.sum(crop == 0)
+        return float(boundary + curved / 2)
 
     spare = np.maximum(np.subtract(labels.shape[::-1], (CROP_WIDTH, CROP_HEIGHT)), 0)
     corners = [(int(left), int(top)) for left, top in rng.integers(spare + 1, size=(2, 2))]

@@ -12,28 +12,33 @@ import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
+from planewise.core.frame import Frame
 from planewise.datasets import Dataset, LabelledFrame, open_dataset
-from planewise.geometry.grid import dequantise
+from planewise.datasets.dataset import Truth
+from planewise.geometry.grid import PreparedDepth, make_grid, prepare_depth
 from planewise.geometry.labelmaps import keep_largest
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, to_equations
-from planewise.synth.render import render
-from planewise.synth.scenes import make_scene, nearby_scene
+from planewise.synth.render import Rendering, render
+from planewise.synth.scenes import Scene, make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
 from planewise.training.data.neighbours import Neighbour, find_neighbour, neighbour_from
 
 Item = TypeVar("Item")
-_CACHED_PIXELS = 100_000_000  # a dataset with fewer stays in memory, at about 12 bytes each
-_FIRST_FILL = 32
+_CACHED_PIXELS = 100_000_000  # a dataset with fewer stays in memory, at about 15 bytes each
+_FIRST_FILL = 32  # a pool's items are drawn once more for each so many that it holds
+_MOST_UNLABELLED = 32  # frames without labels that may come before the first one with them
+_ALIASING_SHRINK = 1.3  # colour that shrinks by more is blurred first
+_BLUR_PER_SHRINK = 0.4  # pixels of standard deviation
 MOST_PLANES = 30
 _LEAST_PLANE = 500 / (640 * 480)  # of the image, as in the papers' datasets
 
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """All its images have the camera's size."""
+    """All its images have the camera's size, except those in `prepared`."""
 
     camera: Camera
     color: np.ndarray | None  # (H, W, 3) uint8
@@ -44,6 +49,7 @@ class View:
     rendered: bool = False
     masks: np.ndarray | None = None  # (M, H, W) bool, for pretraining
     neighbour: Neighbour | None = None
+    prepared: PreparedDepth | None = None  # what a network that reads depth is shown of it
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class Needs:
     """What a recipe asks of its frames."""
 
     color: bool = True
-    depth: bool = False
+    depth: bool = False  # as an input, and not only as a target
     masks: bool = False  # in place of plane labels
     neighbour: bool = False  # used if there is one
 
@@ -62,14 +68,15 @@ def dataset_views(folder: Path, needs: Needs, rng: np.random.Generator) -> Itera
     order = rng.permutation(len(dataset)).tolist()
 
     def one_pass() -> Iterator[View]:
-        unlabelled = 0
-        for index in order:
+        any_labelled = False
+        for count, index in enumerate(order, start=1):
             labelled = dataset[index]
             if (labelled.masks if needs.masks else labelled.truth) is not None:
-                unlabelled = -len(order)
+                any_labelled = True
                 yield _view_of(dataset, index, labelled, needs)
-            elif (unlabelled := unlabelled + 1) >= min(len(order), _FIRST_FILL):
-                kind, option = ("masks", " --method sam") if needs.masks else ("plane labels", "")
+            elif not any_labelled and count >= min(len(order), _MOST_UNLABELLED):
+                kind = "masks" if needs.masks else "plane labels"
+                option = " --method sam" if needs.masks else ""
                 raise PlanewiseError(
                     f"{folder}: has no {kind}; make some with planewise label{option}"
                 )
@@ -82,26 +89,65 @@ def dataset_views(folder: Path, needs: Needs, rng: np.random.Generator) -> Itera
 
 def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs) -> View:
     frame = labelled.frame
-    truth = labelled.truth
-    for part in ("color", "depth", "camera"):
-        if getattr(needs, part, True) and getattr(frame, part) is None:
-            raise PlanewiseError(f"{frame.source.files[0]}: has no {part}, which this recipe needs")
+    _check_frame(frame, needs)
     assert frame.camera is not None
-    depth = np.zeros(frame.shape, np.float32) if frame.depth is None else frame.depth
-    depth = dequantise(depth) if needs.depth else depth
+    prepared = prepare_depth(frame) if needs.depth else None
+    depth = frame.depth if prepared is None else prepared.depth
+    if depth is None:
+        depth = np.zeros(frame.shape, np.float32)
     depth = resize_nearest(depth, frame.shape)
-    labels = np.zeros(frame.shape, np.int32) if truth is None else truth.labels
-    planes = None if truth is None else truth.planes
+    truth = labelled.truth or Truth(np.zeros(frame.shape, np.int32))
+    planes = truth.planes
+    if planes is None:
+        planes = to_equations(fit_labels(truth.labels, depth, frame.camera))
     return View(
         frame.camera,
         frame.color,
         depth,
-        labels,
-        to_equations(fit_labels(labels, depth, frame.camera)) if planes is None else planes,
-        np.ones(frame.shape, bool) if truth is None or truth.ignored is None else ~truth.ignored,
+        truth.labels,
+        planes,
+        np.ones(frame.shape, bool) if truth.ignored is None else ~truth.ignored,
         masks=labelled.masks,
         neighbour=find_neighbour(dataset, index, frame) if needs.neighbour else None,
+        prepared=prepared,
     )
+
+
+def _check_frame(frame: Frame, needs: Needs) -> None:
+    for part, needed in (("color", needs.color), ("depth", needs.depth), ("camera", True)):
+        if needed and getattr(frame, part) is None:
+            raise PlanewiseError(f"{frame.source.files[0]}: has no {part}, which this recipe needs")
+    if needs.color and frame.depth is not None and not frame.source.registered:
+        raise PlanewiseError(
+            f"{frame.source.files[0]}: its colour is not registered to its depth, so the labels "
+            "cannot line up with both; use registered frames, or train rgbd, which needs no colour"
+        )
+
+
+def rendered_scene(size: tuple[int, int], rng: np.random.Generator) -> Scene:
+    # The prefix keeps these scenes apart from all that `planewise synth` can write.
+    return make_scene(f"train/{rng.integers(2**62)}", *size)
+
+
+def rendered_view(
+    rendering: Rendering, color: np.ndarray, sensed_depth: np.ndarray | None = None
+) -> View:
+    """With `sensed_depth` as a network's input, or else with the exact depth as a target."""
+    return View(
+        rendering.camera,
+        color,
+        rendering.depth if sensed_depth is None else sensed_depth,
+        rendering.labels.astype(np.int32),
+        np.vstack([np.zeros(4), rendering.planes]),
+        np.ones(rendering.labels.shape, bool),
+        rendered=True,
+        prepared=None if sensed_depth is None else _binned(sensed_depth, rendering.camera),
+    )
+
+
+def _binned(depth: np.ndarray, camera: Camera) -> PreparedDepth:
+    """For depth that has no coarse steps to smooth: it is rendered, or was prepared before."""
+    return PreparedDepth(depth, make_grid(depth, camera), None)
 
 
 def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator) -> Iterator[View]:
@@ -109,40 +155,23 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
     if needs.masks:
         raise PlanewiseError("pretraining needs --data; make it with planewise label --method sam")
     while True:
-        # The prefix keeps these scenes apart from all that `planewise synth` can write.
-        scene = make_scene(f"train/{rng.integers(2**62)}", *size)
-        view = render(scene)
+        scene = rendered_scene(size, rng)
+        rendering = render(scene)
         neighbour = None
         if needs.neighbour:
-            other = nearby_scene(scene, view.depth, rng)
+            other = nearby_scene(scene, rendering.depth, rng)
             other = replace(other, camera=other.camera.resize(size[0] // 4, size[1] // 4))
             neighbour = neighbour_from(render(other).depth, other.camera, other.pose, scene.pose)
-        yield View(
-            view.camera,
-            sense_color(view.color, rng),
-            sense_depth(view, SENSORS[choose_sensor(rng)], rng) if needs.depth else view.depth,
-            view.labels.astype(np.int32),
-            np.vstack([np.zeros(4), view.planes]),
-            np.ones(view.labels.shape, bool),
-            rendered=True,
-            neighbour=neighbour,
-        )
+        color = sense_color(rendering.color, rng)
+        depth = sense_depth(rendering, SENSORS[choose_sensor(rng)], rng) if needs.depth else None
+        yield replace(rendered_view(rendering, color, depth), neighbour=neighbour)
 
 
 def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> View:
     """What `camera` sees from the same spot. `turn` (3, 3) takes its axes to the view's, and may
     mirror. Whatever the view does not show has neither depth nor a known label."""
     turn = np.eye(3) if turn is None else turn
-    x, y = rays_of(camera)
-    along_x, along_y, forward = (a * x + b * y + c for a, b, c in turn.astype(np.float32))
-    if view.camera.distortion is None:
-        u = along_x / forward * view.camera.fx + view.camera.cx
-        v = along_y / forward * view.camera.fy + view.camera.cy
-    else:
-        rays = np.dstack([along_x, along_y, forward]).reshape(-1, 3)
-        still = np.zeros(3)
-        lens = view.camera.matrix, np.array(view.camera.distortion)
-        u, v = cv2.projectPoints(rays, still, still, *lens)[0].T.reshape(2, *camera.shape).copy()
+    u, v, forward = _source_pixels(view.camera, camera, turn)
 
     def nearest(image: np.ndarray) -> np.ndarray:
         return cv2.remap(image, u, v, cv2.INTER_NEAREST)
@@ -150,7 +179,8 @@ def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> Vie
     color = view.color
     shrink = view.camera.fx / camera.fx
     if color is not None:
-        color = cv2.GaussianBlur(color, (0, 0), 0.4 * shrink) if shrink > 1.3 else color
+        if shrink > _ALIASING_SHRINK:
+            color = cv2.GaussianBlur(color, (0, 0), _BLUR_PER_SHRINK * shrink)
         color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     masks = view.masks
     if masks is not None:
@@ -167,7 +197,39 @@ def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> Vie
         view.rendered,
         masks,
         view.neighbour and Neighbour(view.neighbour.points @ turn, view.neighbour.axis @ turn),
+        view.prepared and _reproject_sensor(view.prepared.depth, view.camera, camera, turn),
     )
+
+
+def _reproject_sensor(
+    depth: np.ndarray, source: Camera, camera: Camera, turn: np.ndarray
+) -> PreparedDepth:
+    """The new view gets as many pixels as the sensor spent on it. More would make a staircase."""
+    sensor = source.resize(*depth.shape[::-1])
+    width = max(round(camera.width * sensor.fx / camera.fx), 1)
+    height = max(round(camera.height * sensor.fy / camera.fy), 1)
+    u, v, forward = _source_pixels(sensor, camera.resize(width, height), turn)
+    return _binned(cv2.remap(depth, u, v, cv2.INTER_NEAREST) / forward, camera)
+
+
+def _source_pixels(
+    source: Camera, camera: Camera, turn: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each pixel of `camera`, as (H, W) float32: its column and row in `source`, and the
+    source's depth of a point on it that is one metre deep."""
+    x, y = rays_of(camera)
+    along_x, along_y, forward = (a * x + b * y + c for a, b, c in turn.astype(np.float32))
+    if source.distortion is None:
+        u = along_x / forward * source.fx + source.cx
+        v = along_y / forward * source.fy + source.cy
+    else:
+        rays = np.dstack([along_x, along_y, forward]).reshape(-1, 3)
+        still = np.zeros(3)
+        pixels, _ = cv2.projectPoints(
+            rays, still, still, source.matrix, np.array(source.distortion)
+        )
+        u, v = pixels.T.reshape(2, *camera.shape).copy()
+    return u, v, forward
 
 
 def without_small_planes(view: View) -> View:
