@@ -50,13 +50,16 @@ def frames() -> None:
     every = []
     for name in ("tum", "sensors"):
         chosen = [frame for frame in raw_frames(name) if frame.shape == (480, 640)]
-        ours, peer = np.transpose(
-            [median_milliseconds(partial(segmenter, f), find_planes_call(f)) for f in chosen]
-        )
-        every += list(ours)
+        times = [
+            median_milliseconds(partial(segmenter, frame), opencv(frame), find_planes_call(frame))
+            for frame in chosen
+        ]
+        every += [row[0] for row in times]
+        ours, at_defaults, tuned = np.median(times, axis=0)
         print(
-            f"{name}, {len(chosen)} frames at 640x480: planewise {np.median(ours):.1f} ms, "
-            f"findPlanes {np.median(peer):.1f} ms, ratio {np.median(ours) / np.median(peer):.2f}"
+            f"{name}, {len(chosen)} frames at 640x480: planewise {ours:.1f} ms; "
+            f"findPlanes at its defaults {at_defaults:.1f} ms, ratio {ours / at_defaults:.2f}; "
+            f"tuned {tuned:.1f} ms, ratio {ours / tuned:.2f}"
         )
     print(f"slowest frame over the median: {max(every) / np.median(every):.2f}")
 
