@@ -3,6 +3,7 @@
 import json
 import shutil
 import tracemalloc
+from unittest.mock import Mock
 
 import cv2
 import layouts
@@ -11,7 +12,7 @@ import pytest
 from scenes import CAMERA, corner
 
 import planewise as pw
-from planewise.datasets import open_dataset
+from planewise.datasets import Dataset, open_dataset
 from planewise.evaluation import evaluate
 
 LABELS = corner(CAMERA)[1].astype(np.uint16)
@@ -89,6 +90,13 @@ def test_frames_are_not_kept(tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert (peaks[2] - peaks[1]) / 100 < 48 * 64 * 4  # less than one small depth image for each
+
+
+def test_each_frame_is_read_once(labelled):
+    dataset = open_dataset(labelled)
+    read = Mock(return_value=dataset["room"])
+    scores = evaluate(Dataset(labelled, dataset.layout, {"room": read}), pw.Segmenter())
+    assert scores.names == ["room"] and read.call_count == 1
 
 
 def test_the_report_keeps_names_as_text(run, labelled, tmp_path):

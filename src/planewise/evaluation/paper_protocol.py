@@ -24,10 +24,9 @@ def true_boxes(labels: np.ndarray) -> np.ndarray:
 
 def select_boxes(detected: np.ndarray, true: np.ndarray) -> np.ndarray:
     """For each true box, the first detection that overlaps it more than any other; else -1."""
-    sides = np.minimum(detected[:, None, 2:], true[:, 2:]) - np.maximum(
-        detected[:, None, :2], true[:, :2]
-    )
-    shared = sides.clip(min=0).prod(axis=2)
+    top_left = np.maximum(detected[:, None, :2], true[:, :2])
+    bottom_right = np.minimum(detected[:, None, 2:], true[:, 2:])
+    shared = (bottom_right - top_left).clip(min=0).prod(axis=2)
     areas, true_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (detected, true))
     iou = shared / np.maximum(areas[:, None] + true_areas - shared, 1e-9)
     selected = np.full(true.shape, -1.0)

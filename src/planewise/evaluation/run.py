@@ -1,6 +1,7 @@
 """Going through a dataset one frame at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError, check_choice
@@ -25,8 +26,11 @@ def evaluate(
 ) -> Evaluation:
     """Score a `Segmenter`, or a folder that holds a prediction for every frame."""
     check_choice("protocol", protocol, PROTOCOLS)
+    frames = iter(dataset)
     if isinstance(method, Segmenter):
-        model = method.loaded(default_model(dataset[0].frame.depth is not None))
+        first = next(frames)  # it decides the default model
+        frames = chain([first], frames)
+        model = method.loaded(default_model(first.frame.depth is not None))
         title = model.title
     else:
         title = Path(method).resolve().name
@@ -34,8 +38,7 @@ def evaluate(
     if protocol == "planesam" and not (isinstance(method, Segmenter) and model.kind == "planesam"):
         raise PlanewiseError("the planesam protocol prompts that model; pass --model planesam")
     evaluation = Evaluation(dataset.path.resolve().name, dataset.layout, title, protocol)
-    for name in progress(dataset.names):
-        labelled = dataset[name]
+    for name, labelled in zip(progress(dataset.names), frames, strict=True):
         if protocol == "planesam":
             prediction = predict_as_the_paper(model, labelled)
         elif isinstance(method, Segmenter):

@@ -25,7 +25,7 @@ NORMAL_THRESHOLDS = np.arange(13) * 2.5  # degrees
 _ROUNDING = 1e-5  # metres, so that a perfect plane passes the threshold 0
 TRIMAPS = ("trimap_either", "trimap_truth", "trimap_prediction")
 
-# The groups of measures, each of which is computed whole or not at all.
+# The names by which a report says that a group of measures could not be computed.
 LABEL_MEASURES = "VOI, RI, SC, recall, precision, trimap and sizes"
 DEPTH_RECALL = "recall by depth"
 NORMAL_RECALL = "recall by normal"
@@ -35,6 +35,7 @@ DEPTH = "depth"
 
 def curve_axes(protocol: str) -> dict[str, np.ndarray]:
     """The thresholds along each measure that is a curve."""
+    # In steps of 5 cm: up to 1 m as in PlaneRCNN, or else up to 0.6 m.
     depths = np.arange(21 if protocol == "all" else 13) / 20
     return {
         "pixel_recall_by_depth": depths,
@@ -66,9 +67,7 @@ class FrameScores:
 def score_frame(labelled: LabelledFrame, prediction: Prediction, protocol: str) -> FrameScores:
     scores = FrameScores()
     frame = labelled.frame
-    sensor = labelled.frame.depth
-    if sensor is not None:
-        sensor = resize_nearest(sensor, frame.shape)
+    sensor = None if frame.depth is None else resize_nearest(frame.depth, frame.shape)
     if sensor is None:
         scores.lacking[DEPTH] = "the dataset has no depth"
     elif prediction.depth is None:
@@ -107,6 +106,7 @@ def _score_planes(
         partition = partition_scores(matches.table[1:])
 
     def add_recall(group: str, ending: str, correct: np.ndarray) -> None:
+        """`correct` (T, M) says which matched pairs count at each threshold."""
         pixels, planes = matches.recall(correct)
         scores.average(group, **{f"pixel_recall{ending}": pixels})
         total = matches.true_count
@@ -119,7 +119,8 @@ def _score_planes(
     add_recall(LABEL_MEASURES, "", np.ones((1, len(matches.true)), bool))
     scores.pool(LABEL_MEASURES, "plane_precision", len(matches.true), len(matches.predicted_labels))
     trimaps = dict(zip(TRIMAPS, trimap_accuracy(true, found, matches), strict=True))
-    scores.average(LABEL_MEASURES, trimap_5=trimaps["trimap_either"][4], **trimaps)
+    at_width_5 = trimaps["trimap_either"][TRIMAP_WIDTHS == 5]
+    scores.average(LABEL_MEASURES, trimap_5=at_width_5, **trimaps)
     scores.average(LABEL_MEASURES, **size_scores(matches.table, SIZE_IMAGE / true.size))
 
     camera = frame.camera

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -100,14 +101,24 @@ class Evaluation:
     def _resampled(self, measure: str) -> np.ndarray:
         """(1 + RESAMPLES, length): the measure, then its values on frames drawn anew."""
         table = self._table(measure)
-        frames = len(self.names)
-        rng = np.random.default_rng(0)
-        sums = [table.sum(axis=1)]
-        for _ in range(RESAMPLES):
-            sums.append(np.bincount(rng.integers(frames, size=frames), minlength=frames) @ table)
+        weights = _draw_counts(len(self.names))
+        sums = [table.sum(axis=1), *(drawn @ table for drawn in weights)]
         counts, totals = np.stack(sums, axis=1)
         with np.errstate(invalid="ignore"):
             return counts / totals
+
+
+@lru_cache(maxsize=1)
+def _draw_counts(frames: int) -> np.ndarray:
+    """(RESAMPLES, frames) how often each resample draws each frame.
+
+    Every measure, and every evaluation of as many frames, gets the same ones, so they are paired.
+    """
+    rng = np.random.default_rng(0)
+    counts = np.empty((RESAMPLES, frames), np.uint8)  # each count is about 1
+    for row in counts:
+        row[:] = np.bincount(rng.integers(frames, size=frames), minlength=frames)
+    return counts
 
 
 def _numbers(values: np.ndarray) -> list[float | None]:
