@@ -2,6 +2,7 @@
 
 import torch
 
+from planewise.core.devices import check_device_name
 from planewise.core.errors import PlanewiseError
 
 
@@ -21,6 +22,7 @@ def half_precision(device: str, enabled: bool = True) -> torch.autocast:
 
 
 def check_device(device: str) -> str:
-    if device != "cpu" and not (device == "cuda" and torch.cuda.is_available()):
+    check_device_name(device)
+    if device == "cuda" and not torch.cuda.is_available():
         raise PlanewiseError(f"{device}: PyTorch finds no such device; use cpu")
     return device

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError, check_choice, needs_extra
+from planewise.core.devices import check_device_name
+from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.files import AnyPath
 from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.core.parallel import default_workers, in_order
@@ -44,7 +45,7 @@ class Segmenter:
     def __init__(
         self, model: AnyPath | None = None, device: str = "cpu", threads: int | None = None
     ) -> None:
-        check_choice("device", device, ("cpu", "cuda"))
+        check_device_name(device)
         self._named = model
         self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads))

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import check_choice, needs_extra
+from planewise.core.devices import check_device_name
+from planewise.core.errors import needs_extra
 from planewise.synth.raycast import CURVED, cast
 from planewise.synth.scenes import Scene
 from planewise.synth.solids import FACES
@@ -56,7 +57,7 @@ def render(scene: Scene, device: str = "cpu") -> Rendering:
 
 
 def _caster(device: str) -> Callable[..., None]:
-    check_choice("device", device, ("cpu", "cuda"))
+    check_device_name(device)
     if device == "cpu":
         return cast
     with needs_extra("cuda", "rendering on a GPU"):
