@@ -17,12 +17,14 @@ from planewise.extraction.steps.classifiers import UNITS, log_odds, shipped_judg
 from planewise.geometry.features import network_inputs
 from planewise.geometry.grid import make_grid
 from planewise.nn.rgbd import RgbdNetwork
+from planewise.nn.rgbd_patch2 import Patch2Network
 from planewise.runtime.models import open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.training import judges, loop
 from planewise.training.data.replay import Replay
 from planewise.training.data.rgbd import rgbd_batches, varied
 from planewise.training.data.sampling import BatchSource, Sampling
+from planewise.training.export import to_checkpoint
 from planewise.training.optimizer import Muon
 from planewise.weights.checkpoint import Checkpoint
 
@@ -233,3 +235,11 @@ def test_rendering_and_training_import_without_the_exporters_libraries():
     script = "import sys; sys.modules.update(dict.fromkeys(['shapely', 'pycocotools', 'trimesh']));"
     script += "import planewise.training.loop, planewise.synth.frames"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_run_may_start_from_a_checkpoint_of_2x2_blocks(run, tmp_path):
+    old = Patch2Network(stem=4, channels=(8, 8, 8, 8), width=8)
+    to_checkpoint(old, "rgbd", []).save(tmp_path / "old.safetensors")
+    options = ("--from", tmp_path / "old.safetensors", "--steps", 1, "--set", "batch_size=1")
+    assert run("train", "rgbd", *options, "-o", tmp_path / "run")[0] == 0
+    assert open_checkpoint(tmp_path / "run").settings == old.settings

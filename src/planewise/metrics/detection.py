@@ -8,7 +8,8 @@ from planewise.metrics.partition import iou_table, overlap_table
 
 SIZE_BUCKETS = {"small": (0, 2267), "medium": (2267, 10_500), "large": (10_500, np.inf)}
 SIZE_IMAGE = 640 * 480  # the pixels of the image in which those areas are meant
-_SIZE_THRESHOLDS = np.arange(11) / 20
+_SIZE_THRESHOLDS = np.arange(11) / 20  # of IoU, from 0 to 0.5
+_LEAST_COVER = 0.1  # a prediction counts in a bucket if it covers this share of a plane in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Matches:
         return np.degrees(np.arccos(np.clip(cosines, -1, 1)))
 
     def recall(self, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (T, M) verdicts on the pairs: (T,) share of planar pixels, and count of planes."""
+        """(T,) share of planar pixels, and count of planes, in the (T, M) `correct` pairs."""
         with np.errstate(invalid="ignore"):
             return correct @ self.shared / self.table[1:].sum(), correct.sum(axis=1)
 
@@ -83,7 +84,7 @@ def size_scores(table: np.ndarray, pixel_area: float) -> dict[str, float]:
     scores = {"mean_iou": float(iou.max(axis=0).mean()) if iou.size else np.nan}
     for name, (least, most) in {"all": (0, np.inf), **SIZE_BUCKETS}.items():
         own = (areas * pixel_area > least) & (areas * pixel_area <= most)
-        kept = (shared[own] > 0.1 * areas[own, None]).any(axis=0) | (name == "all")
+        kept = (shared[own] > _LEAST_COVER * areas[own, None]).any(axis=0) | (name == "all")
         part = iou[own][:, kept]
         defined = own.any() and (kept.any() or name == "all")
         scores[f"map_{name}"] = passing(part.max(axis=0, initial=0)) if defined else np.nan

@@ -79,7 +79,7 @@ class PhotoNetwork(Network):
         trunk = self.from_tokens(self.dropout(tokens)) + self.from_summary(self.dropout(summary))
         trunk = self.mixers(trunk + self.from_rays(lens))
         cells = (rows * layout.CELLS, columns * layout.CELLS)
-        small = functional.interpolate(color, cells, mode="bilinear") / 64 - 2
+        small = functional.interpolate(color, cells, mode="bilinear") / 64 - 2  # from -2 to 2
         stem = self.stem(small.contiguous(memory_format=torch.channels_last))
         fine = torch.cat([stem, self.to_fine(tokens[:, :WIDTH])], dim=1)
         middle = self.middle(self.to_middle(trunk))
@@ -105,16 +105,17 @@ class PhotoNetwork(Network):
         edges = thin_edges(labels).float()
         trusted = (known & (labels > 0)).float()
         entropy = functional.binary_cross_entropy_with_logits
-        # Most doubt is at boundaries, where leaving it out would teach that there are none.
+        # Most ignored pixels are at boundaries, so leaving them out would teach "no edge".
         edge_weight = (0.3 + 0.7 * known) * (batch["depth"] > 0) * (1 + 2 * edges)
         cosines = (normals * batch["normals"]).sum(dim=1)
+        chords = (2.002 - 2 * cosines).sqrt()  # between unit normals, kept clear of the root's cusp
         plug_in = self.planeseg.losses(coarse_edges, labels, batch["depth"] > 0)
         return {
             "planarity": entropy(sharp[:, 0], planar, known.float()),
             "edge": entropy(sharp[:, 1], edges, edge_weight),
             **{f"coarse_{name}": 0.2 * loss for name, loss in plug_in.items()},
             **_depth_losses(log_depth[:, 0], batch["depth"], batch["to_scale"]),
-            "normal": 2 * masked_mean((2.002 - 2 * cosines).sqrt(), trusted),
+            "normal": 2 * masked_mean(chords, trusted),
             "embedding": 2 * _pair_loss(embedding, labels, trusted),
         }
 
@@ -126,11 +127,11 @@ def _depth_losses(log_depth: Tensor, depth: Tensor, to_scale: Tensor) -> dict[st
     valid = (depth > 0).float()
     error = log_depth - depth.clamp(min=1e-3).log()
     shift = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
-    slopes = [
-        masked_mean((e.diff(dim=axis)).abs(), v.narrow(axis, 0, n) * v.narrow(axis, 1, n))
-        for e, v in ((error[:, ::step, ::step], valid[:, ::step, ::step]) for step in (1, 4))
-        for axis, n in ((1, e.shape[1] - 1), (2, e.shape[2] - 1))
-    ]
+    slopes = []
+    for step in (1, 4):  # cells between the two ends of a slope
+        for axis in (1, 2):
+            both_valid = valid[:, ::step, ::step].unfold(axis, 2, 1).prod(dim=-1)
+            slopes.append(masked_mean(error[:, ::step, ::step].diff(dim=axis).abs(), both_valid))
     return {
         "depth": 3 * masked_mean(error.abs(), valid * to_scale[:, None, None]),
         "depth_shape": 3 * masked_mean((error - shift).abs(), valid),
@@ -143,9 +144,8 @@ def _pair_loss(embedding: Tensor, labels: Tensor, trusted: Tensor) -> Tensor:
     labels = labels.flatten(1)
     trusted = trusted.flatten(1)
     areas = trusted.new_ones(len(labels), int(labels.max()) + 1).scatter_add(1, labels, trusted)
-    chosen = torch.multinomial(
-        trusted * areas.gather(1, labels) ** -0.3 + 1e-9, _PAIRED_CELLS, True
-    )
+    odds = trusted * areas.gather(1, labels) ** -0.3 + 1e-9  # small planes get more than their area
+    chosen = torch.multinomial(odds, _PAIRED_CELLS, replacement=True)
     points = embedding.flatten(2).gather(2, chosen[:, None].expand(-1, layout.EMBEDDING, -1))
     own = labels.gather(1, chosen)
     usable = trusted.gather(1, chosen)

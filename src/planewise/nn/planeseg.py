@@ -12,6 +12,7 @@ from planewise.nn.contexts import MultiscaleModule, PlainModule, PoolingModule
 from planewise.nn.layers import Bottleneck, conv_norm_relu, resize_like
 
 VARIANTS = ("plain", "C", "E", "E+C", "E+C+R")  # "C" is a host as it was: a pyramid and no more
+_ADAPTATION_KERNELS = ((3, 3, 1), (1, 1), (1,), (1,))  # each level's convolutions, finest first
 
 
 class EdgeModule(nn.Module):
@@ -49,12 +50,13 @@ class AdaptationModule(nn.Module):
         self, width: int, levels: int = 3, bottleneck: bool = False, pairwise: bool = True
     ) -> None:
         super().__init__()
-        self.transforms = nn.ModuleList(
-            Bottleneck(width)
-            if bottleneck
-            else nn.Sequential(*(conv_norm_relu(width, width, size) for size in sizes))
-            for sizes in ((3, 3, 1), (1, 1), (1,), (1,))[:levels]
-        )
+        self.transforms = nn.ModuleList()
+        for sizes in _ADAPTATION_KERNELS[:levels]:
+            if bottleneck:
+                self.transforms.append(Bottleneck(width))
+            else:
+                layers = (conv_norm_relu(width, width, size) for size in sizes)
+                self.transforms.append(nn.Sequential(*layers))
         self.joins = nn.ModuleList(
             [] if pairwise else [nn.Conv2d(2 * width, width, 1) for _ in range(levels)]
         )
@@ -160,6 +162,7 @@ def edge_labels(labels: Tensor) -> Tensor:
     edges[:, :, :-1] |= labels[:, :, :-1] != labels[:, :, 1:]
     edges[:, :-1, :-1] |= labels[:, :-1, :-1] != labels[:, 1:, 1:]
     edges[:, :-1, 1:] |= labels[:, :-1, 1:] != labels[:, 1:, :-1]
+    # Widened by a pixel on every side.
     wide = edges.clone()
     wide[:, 1:] |= edges[:, :-1]
     wide[:, :-1] |= edges[:, 1:]

@@ -17,7 +17,8 @@ from planewise.weights.checkpoint import Checkpoint
 # Every batch has this size, full or not, so that a frame's result does not depend on its company.
 BATCH = 8
 Shapes = tuple[tuple[tuple[int, ...], np.dtype], ...]
-_CAPTURING = Lock()  # a process records one CUDA graph at a time
+_KEPT_GRAPHS = 4  # one for each of the latest sizes of image
+_CAPTURING = Lock()  # a process captures one CUDA graph at a time
 
 
 class CudaNetwork:
@@ -25,7 +26,7 @@ class CudaNetwork:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._network = for_inference(load_network(checkpoint), "cuda", None)
-        self._recorded = lru_cache(maxsize=4)(self._record)
+        self._graph_for = lru_cache(maxsize=_KEPT_GRAPHS)(self._capture_batch)
         self._waiting: list[tuple[Shapes, list[np.ndarray], Future[np.ndarray]]] = []
         self._gpu = Lock()
 
@@ -42,9 +43,10 @@ class CudaNetwork:
 
     def _run_waiting(self, shapes: Shapes) -> None:
         places = [place for place, (own, *_) in enumerate(self._waiting) if own == shapes][:BATCH]
-        _, inputs, futures = zip(*map(self._waiting.pop, reversed(places)), strict=True)
+        taken = [self._waiting.pop(place) for place in reversed(places)]
+        _, inputs, futures = zip(*taken, strict=True)
         try:
-            graph, slots, output = self._recorded(shapes)
+            graph, slots, output = self._graph_for(shapes)
             for slot, images in zip(slots, zip(*inputs, strict=True), strict=True):
                 slot[: len(images)] = torch.from_numpy(np.stack(images))
             graph.replay()
@@ -55,9 +57,9 @@ class CudaNetwork:
                 if not future.done():
                     future.set_exception(error)
 
-    def _record(self, shapes: Shapes) -> "CapturedGraph":
-        ones = (torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes)
-        return _record(lambda *inputs: self._network(*inputs).float().contiguous(), list(ones))
+    def _capture_batch(self, shapes: Shapes) -> "CapturedGraph":
+        ones = [torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes]
+        return capture_graph(lambda *inputs: self._network(*inputs).float().contiguous(), ones)
 
 
 class Replayed(torch.nn.Module):
@@ -67,12 +69,13 @@ class Replayed(torch.nn.Module):
         super().__init__()
         self.module = module
         self._gpu = Lock()
-        self._recording: CapturedGraph | None = None
+        self._captured: CapturedGraph | None = None
 
     def forward(self, *inputs: Tensor) -> Any:
         with self._gpu:
-            self._recording = self._recording or _record(self.module, [x.clone() for x in inputs])
-            graph, slots, output = self._recording
+            if self._captured is None:
+                self._captured = capture_graph(self.module, [given.clone() for given in inputs])
+            graph, slots, output = self._captured
             for slot, given in zip(slots, inputs, strict=True):
                 slot.copy_(given)
             graph.replay()
@@ -83,14 +86,14 @@ class Replayed(torch.nn.Module):
 
 class CapturedGraph(NamedTuple):
     graph: torch.cuda.CUDAGraph
-    inputs: list[Tensor]
-    output: Any
+    inputs: list[Tensor]  # a replay reads these
+    output: Any  # and overwrites this
 
 
-def _record(call: Callable[..., Any], inputs: list[Tensor]) -> CapturedGraph:
+def capture_graph(call: Callable[..., Any], inputs: list[Tensor]) -> CapturedGraph:
     """Replayed as one graph, a network's hundreds of small steps start in no time."""
     graph = torch.cuda.CUDAGraph()
     with _CAPTURING, torch.no_grad(), half_precision("cuda"):
-        call(*inputs)  # the libraries set themselves up outside the recording
+        call(*inputs)  # the libraries set themselves up outside the capture
         with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             return CapturedGraph(graph, inputs, call(*inputs))

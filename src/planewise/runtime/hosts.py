@@ -20,8 +20,8 @@ from planewise.nn.zoo import load_network
 from planewise.runtime.pipeline import Output
 from planewise.weights.checkpoint import Checkpoint
 
-_GRID_CELLS = 256 * 192
-_MOST_STRETCH = 3.0
+_GRID_CELLS = 256 * 192  # of the label map on which planes are fitted
+_MOST_STRETCH = 3.0  # a longer image is squeezed to this aspect ratio
 _DEPTH_RANGE = (0.05, 10.0)  # metres; the papers' upper limit
 
 
@@ -36,8 +36,8 @@ class HostPipeline:
     def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None
         aspect = camera.width / camera.height
-        areas = (math.prod(self.network.size), _GRID_CELLS)
-        size, grid = (shaped(aspect, area, MULTIPLE, _MOST_STRETCH) for area in areas)
+        size = shaped(aspect, math.prod(self.network.size), MULTIPLE, _MOST_STRETCH)
+        grid = shaped(aspect, _GRID_CELLS, MULTIPLE, _MOST_STRETCH)
         rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
         color = resize_color(frame.color, size).transpose(2, 0, 1)
         found = self.network.predict(

@@ -10,6 +10,9 @@ import numpy as np
 from planewise.core.parallel import cores
 
 _MOST_THREADS = 4  # the networks are too small to keep more busy
+# Each size of image needs a session of its own. Fewer are kept of those that copy a backbone.
+_SESSIONS = 8
+_LARGE_SESSIONS = 2
 
 
 class OnnxNetwork:
@@ -32,19 +35,22 @@ class OnnxNetwork:
         self._threads = threads or min(cores(), _MOST_THREADS)
         wrap = onnxruntime.OrtValue.ortvalue_from_numpy
         self._weights = {name: wrap(value) for name, value in (weights or {}).items()}
-        self._session = lru_cache(maxsize=2 if weights else 8)(self._open_session)
+        self._session = lru_cache(maxsize=_LARGE_SESSIONS if weights else _SESSIONS)(
+            self._open_session
+        )
         self._opening = Lock()
 
     def __call__(self, **images: np.ndarray) -> np.ndarray:
         """One image's inputs by name, to its output."""
         with self._opening:
             session = self._session(*next(iter(images.values())).shape[self._sides])
-        return session.run(None, {name: image[None] for name, image in images.items()})[0][0]
+        (maps,) = session.run(None, {name: image[None] for name, image in images.items()})
+        return maps[0]
 
     def _open_session(self, height: int, width: int) -> Any:
         options = self._runtime.SessionOptions()
         options.intra_op_num_threads = self._threads
-        options.log_severity_level = 3
+        options.log_severity_level = 3  # errors only
         # Its threads stop when a run ends, and leave the cores to the geometry.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         # With its sizes fixed, the whole graph stays in the CPU's fast layout.

@@ -23,6 +23,7 @@ from planewise.runtime.pipeline import Output
 from planewise.weights.checkpoint import Checkpoint
 
 _DECODED_CELLS = 8192  # of the embedding, over all the prompts of one pass: it fits a CPU's cache
+_GPU_PROMPTS = 32  # decoded in one pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,12 @@ class PlaneSamPipeline:
         assert frame.color is not None
         depth, grid, _ = prepare_depth(frame)
         embedded = self.embed(frame.color, depth, grid)
-        trust = np.ones(1)
+        box_scores = np.ones(1)
         tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING
         if boxes is None:
-            boxes, trust = self.detect(embedded, camera)
+            boxes, box_scores = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
-        scores = (trust * quality).clip(0, 1)
+        scores = (box_scores * quality).clip(0, 1)
         return Output(*planes_from_masks(logits, scores, depth, camera, grid, tuning))
 
     @torch.inference_mode()
@@ -68,7 +69,7 @@ class PlaneSamPipeline:
         """The latest embedding serves again while the pixels stay the same."""
         size = self.network.size
         kind = self.network.settings["depth"]
-        latest = self._latest
+        latest = self._latest  # read once, since another thread may replace it
         inputs = (
             resize_color(color, size).transpose(2, 0, 1),
             depth_input(depth, grid, size, kind),
@@ -77,7 +78,8 @@ class PlaneSamPipeline:
             pixels, relief = (torch.tensor(image, device=self._device)[None] for image in inputs)
             with half_precision(self._device):
                 embedding = self.network.sam.embed(pixels / 255, relief).float()
-            latest = self._latest = Embedded(inputs, pixels / 255, embedding)
+            latest = Embedded(inputs, pixels / 255, embedding)
+            self._latest = latest
         return latest
 
     @torch.inference_mode()
@@ -114,8 +116,11 @@ class PlaneSamPipeline:
         rows, columns = embedding.shape[-2:]
         masks = embedding.new_empty(len(kinds), 4 * rows, 4 * columns)
         quality = embedding.new_empty(len(kinds))
-        step = max(1, _DECODED_CELLS // (rows * columns)) if self._device == "cpu" else 32
-        for part in (slice(start, start + step) for start in range(0, len(kinds), step)):
+        step = _GPU_PROMPTS
+        if self._device == "cpu":
+            step = max(1, _DECODED_CELLS // (rows * columns))
+        for start in range(0, len(kinds), step):
+            part = slice(start, start + step)
             with half_precision(self._device):
                 logits, scores = self.network.sam.decode(
                     embedding, places[None, part], kinds[None, part]

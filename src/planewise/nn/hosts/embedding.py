@@ -15,8 +15,12 @@ from planewise.nn.layers import masked_mean, resize_like
 from planewise.nn.network import Batch
 from planewise.nn.planeseg import PlaneSeg
 
-_SAMPLES = 3000
+_SAMPLES = 3000  # pixels that mean shift sees
+_TRAINING_SHIFTS = 5
+_TEST_SHIFTS = 10
 _LEAST_PLANARITY = 0.1
+_PULL_MARGIN = 0.5  # a pixel's embedding should lie this close to its plane's mean
+_PUSH_MARGIN = 1.5  # and the means of two planes this far apart
 _LOSSES = ("planarity", "pull", "push", "parameter", "normal", "pixel_depth", "instance")
 
 
@@ -99,13 +103,13 @@ class PlaneEmbedding(Host):
         depth = 1 / (fits.unflatten(1, shape) * resize_like(rays, maps)[0]).sum(0).clamp(0.1, 1e4)
         planar = (chances > _LEAST_PLANARITY).nonzero()[:, 0]
         radius = 0.4 if self.frozen_backbone else 0.25  # a small model's clusters are looser
-        # Evenly spread, not drawn at random, so that one input always gives one output.
-        sampled = planar[torch.arange(_SAMPLES * bool(len(planar))) * len(planar) // _SAMPLES]
-        centres = (
-            find_centres(points[sampled], chances[sampled], 10, radius)
-            if len(planar)
-            else points[:0]
-        )
+        if len(planar):
+            # Evenly spread, not drawn at random, so that one input always gives one output.
+            sampled = planar[torch.arange(_SAMPLES) * len(planar) // _SAMPLES]
+            centres = find_centres(points[sampled], chances[sampled], _TEST_SHIFTS, radius)
+        else:
+            sampled = planar
+            centres = points[:0]
         shares = assignment(centres, points)
         weights = shares[:, sampled] * (shares[:, sampled] >= 0.5) + 1e-9
         weights = weights / weights.sum(dim=1, keepdim=True)
@@ -113,6 +117,7 @@ class PlaneEmbedding(Host):
         if self.stem and len(centres):  # at stride 4, enlarging the maps smooths them as much
             for window, padding in (((7, 1), (3, 0)), ((1, 7), (0, 3))):
                 shares = functional.avg_pool2d(shares, window, 1, padding)
+        # "No plane" is at a half where planarity is at its threshold, and rises steeply below it.
         none = (1 - chances.reshape(1, *shape) / _LEAST_PLANARITY) * 4 + 0.5
         return Found(
             torch.cat([none, shares]), weights @ chances[sampled], depth, weights @ fits.T[sampled]
@@ -140,9 +145,9 @@ def _image_losses(
     fits = fits[planar]
     seen = seen[planar]
     means = points.new_zeros(len(ids), 2).index_add(0, own, points) / areas[:, None]
-    pull = ((points - means[own]).norm(dim=1) - 0.5).relu() @ (1 / areas[own]) / len(ids)
+    pull = ((points - means[own]).norm(dim=1) - _PULL_MARGIN).relu() @ (1 / areas[own]) / len(ids)
     apart = (squared_distances(means, means) + 1e-12).sqrt()
-    push = masked_mean((1.5 - apart).relu(), 1 - torch.eye(len(ids), device=apart.device))
+    push = masked_mean((_PUSH_MARGIN - apart).relu(), 1 - torch.eye(len(ids), device=apart.device))
 
     true = planes[ids][own]
     placed = true[:, 3] > 0
@@ -151,7 +156,7 @@ def _image_losses(
     normal = masked_mean(1 - functional.cosine_similarity(fits, target), placed)
 
     sampled = torch.randint(len(points), (_SAMPLES,), device=points.device)
-    centres = find_centres(points[sampled], chances[sampled], 5)
+    centres = find_centres(points[sampled], chances[sampled], _TRAINING_SHIFTS)
     shares = assignment(centres, points)
     pooled = shares[:, sampled] @ fits[sampled] / (shares[:, sampled].sum(1, keepdim=True) + 1e-9)
     instance = masked_mean((shares * (pooled @ seen.T - 1).abs()).sum(dim=0), seen[:, 2] > 0)

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor
 
 _ANCHORS = 10  # along a side
+# An anchor is dropped unless the planar points within its radius weigh more than this.
+_LEAST_FIRST_SUPPORT = 3
+_LEAST_LAST_SUPPORT = 10
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
@@ -23,13 +26,14 @@ def find_centres(points: Tensor, chances: Tensor, shifts: int, radius: float = 0
     def supported(anchors: Tensor, least: float) -> Tensor:
         return anchors[(squared_distances(anchors, points) < radius**2).float() @ chances > least]
 
-    anchors = supported(anchors, 3)
+    anchors = supported(anchors, _LEAST_FIRST_SUPPORT)
     for _ in range(shifts):
         # The limit keeps the exponential clear of denormal numbers, which are slow.
         exponents = (squared_distances(anchors, points) / (2 * radius**2)).clamp(max=40)
         weights = torch.exp(-exponents) * chances
         anchors = weights @ points / weights.sum(dim=1, keepdim=True)
-    anchors = supported(anchors, 10)
+    anchors = supported(anchors, _LEAST_LAST_SUPPORT)
+    # Anchors that ended close together become one centre, the largest crowd first.
     near = squared_distances(anchors, anchors) < radius**2
     free = torch.ones_like(anchors[:, 0], dtype=torch.bool)
     centres = []

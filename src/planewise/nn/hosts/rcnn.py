@@ -40,6 +40,9 @@ class PlaneRcnn(Host):
         self.first_level = 0 if self.full else 1  # that proposes regions
         sides = [(round(32 * 2**level * scale),) for level in range(self.first_level, 5)]
         ratios = (0.5, 1, 2) if self.full else (0.2, 0.5, 1, 2, 5)
+        proposals = {"training": 100, "testing": 200}
+        if self.full:
+            proposals = {"training": 2000, "testing": 1000}
         self.rpn = RegionProposalNetwork(
             AnchorGenerator(sides, [ratios] * len(sides)),
             RPNHead(width, len(ratios)),
@@ -48,9 +51,7 @@ class PlaneRcnn(Host):
             batch_size_per_image=256,
             positive_fraction=0.5,
             pre_nms_top_n=dict.fromkeys(("training", "testing"), 6000 if self.full else 100),
-            post_nms_top_n={"training": 2000, "testing": 1000}
-            if self.full
-            else {"training": 100, "testing": 200},
+            post_nms_top_n=proposals,
             nms_thresh=0.7,
         )
         self.heads = PlaneHeads(width, 4 * width, 200 if self.full else 48, scale)
@@ -93,12 +94,11 @@ class PlaneRcnn(Host):
         offsets = -(masks * facing * small).sum((1, 2)) / masks.sum((1, 2)).clamp(min=1e-4)
         offsets = offsets.clamp(min=0.05)
         planar = (offsets[:, None, None] / (-facing).clamp(min=1e-3)).clamp(max=_FARTHEST)
-        covered = planar.where(masks > 0.5, torch.inf)
-        composite = (
-            covered.amin(dim=0).where((masks > 0.5).any(dim=0), small) if len(masks) else small
-        )
+        composite = small  # the nearest plane's depth, and the decoder's where there is none
         logits = torch.zeros_like(small)[None]
         if len(masks):
+            nearest = planar.where(masks > 0.5, torch.inf).amin(dim=0)
+            composite = nearest.where((masks > 0.5).any(dim=0), small)
             logits = self.refinement(color, small.detach(), masks, planar.detach()[:, None] * rays)
         return Found(logits, scores, depth, -normals / offsets[:, None]), masks, composite
 
@@ -124,8 +124,9 @@ class PlaneRcnn(Host):
         one = {key: batch[key][index : index + 1] for key in ("color", "rays")}
         own = {key: level[index : index + 1] for key, level in maps.items()}
         self.heads.eval()  # one image's regions must not set the norms' statistics
+        most_planes = 29 if self.full else 10
         found, masks, composite = self._planes(
-            own, proposals[index], depth[index], one, 29 if self.full else 10
+            own, proposals[index], depth[index], one, most_planes
         )
         self.heads.train(self.training)
         losses["refinement"] = 0 * losses["depth"]

@@ -25,6 +25,8 @@ _ANCHORS = (
 _CLASSES = 1 + len(_ANCHORS)
 _LEVELS = ["0", "1", "2", "3"]
 _BOX_SIDE = 7
+_LENIENT_SCORE = 0.25
+_LENIENT_OVERLAP = 0.45
 
 
 class PlaneHeads(RoIHeads):
@@ -77,9 +79,8 @@ class PlaneHeads(RoIHeads):
 
         positive = [own > 0 for own in classes]
         all_classes = torch.cat(classes)
-        regions, matched = (
-            [x[p] for x, p in zip(xs, positive, strict=True)] for xs in (regions, matched)
-        )
+        regions = [boxes[kept] for boxes, kept in zip(regions, positive, strict=True)]
+        matched = [planes[kept] for planes, kept in zip(matched, positive, strict=True)]
         own = all_classes[all_classes > 0]
         normals = torch.cat([t["normals"][m] for t, m in zip(targets, matched, strict=True)])
         found = residuals[all_classes > 0, own] + self.anchors[own - 1]
@@ -100,7 +101,8 @@ class PlaneHeads(RoIHeads):
 
         `lenient` keeps more, so that the refinement has something to learn from early on.
         """
-        least, overlap = (0.25, 0.45) if lenient else (self.score_thresh, self.nms_thresh)
+        least = _LENIENT_SCORE if lenient else self.score_thresh
+        overlap = _LENIENT_OVERLAP if lenient else self.nms_thresh
         logits, deltas, residuals = self._describe(maps, rays, [proposals])
         chances = logits.softmax(dim=1)
         rows = torch.arange(len(logits), device=logits.device)
@@ -138,10 +140,9 @@ class DepthDecoder(nn.Module):
         inner = width // 2
         self.fine = fine
         self.laterals = nn.ModuleList(conv_norm_relu(width, inner, 3) for _ in range(5))
-        self.steps = nn.ModuleList(
-            conv_norm_relu(inner * (2 if level < 4 else 1), inner if level else inner // 2, 3)
-            for level in range(5)
-        )
+        # Each step reads its lateral and the step before, which the coarsest level lacks.
+        widths = [(2 * inner, inner // 2), *[(2 * inner, inner)] * 3, (inner, inner)]
+        self.steps = nn.ModuleList(conv_norm_relu(inputs, outputs, 3) for inputs, outputs in widths)
         self.head = nn.Conv2d(inner // 2, 1, 3, padding=1)
 
     def forward(self, maps: Sequence[Tensor], image: Tensor) -> Tensor:

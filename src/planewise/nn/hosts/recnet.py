@@ -34,7 +34,10 @@ class _BottomUp(nn.Module):
     def forward(self, pyramid: Sequence[Tensor]) -> list[Tensor]:
         sums: list[Tensor] = []
         for lateral, level in zip(self.laterals, pyramid, strict=True):
-            sums.append(lateral(level) + resize_like(sums[-1], level) if sums else lateral(level))
+            merged = lateral(level)
+            if sums:
+                merged = merged + resize_like(sums[-1], level)
+            sums.append(merged)
         return [smooth(level).relu() for smooth, level in zip(self.smoothers, sums, strict=True)]
 
 
@@ -92,9 +95,8 @@ class PlaneRecNet(Host):
         self.grids = (40, 36, 24, 16) if self.full else (16, 14, 10, 7)
         if not self.frozen_backbone:
             for stage in (2, 3, 4):
-                for block in list(self.backbone.body.get_submodule(f"layer{stage}").children())[
-                    ::3
-                ]:
+                blocks = list(self.backbone.body.get_submodule(f"layer{stage}").children())
+                for block in blocks[::3]:
                     conv = block.get_submodule("conv2")
                     block.conv2 = DeformableConv(conv.in_channels, conv.out_channels, conv.stride)  # type: ignore[arg-type]
         own: dict[str, Any] = {

@@ -5,6 +5,11 @@ from torch import Tensor
 from torch.nn import functional
 
 _KEPT = 0.75  # share of a region's triplets, the worst, that count
+_TRIPLETS_PER_POINT = 0.3
+_COLLINEAR_COSINE = 0.985  # two sides within 10° of one line span no plane
+# Metres. A triplet is dropped if, along every axis, two of its points are closer than this.
+_LEAST_PLANAR_SIDE = 0.005
+_LEAST_OTHER_SIDE = 0.1
 
 
 def depth_gradients(depth: Tensor) -> Tensor:
@@ -24,7 +29,7 @@ def plane_normal_loss(
     triplets of true points. Points are (N, 3), `labels` (N,), and `normals` indexed by label."""
     labels, order = labels.sort()
     areas = labels.bincount()
-    regions = labels[torch.rand(len(labels), device=labels.device) < 0.3]
+    regions = labels[torch.rand(len(labels), device=labels.device) < _TRIPLETS_PER_POINT]
     drawn = (torch.rand(3, len(regions), device=labels.device) * areas[regions]).long()
     picked = order[(areas.cumsum(0) - areas)[regions] + drawn.minimum(areas[regions] - 1)]
     sides, true_sides = (
@@ -32,10 +37,12 @@ def plane_normal_loss(
     )
     with torch.no_grad():
         planar = regions > 0
-        judged = sides.where(planar[:, None], true_sides)
-        directions = functional.normalize(judged, dim=2)
-        collinear = ((directions * directions.roll(1, 0)).sum(dim=2).abs() > 0.985).any(dim=0)
-        cramped = (judged.abs().amin(dim=0) < torch.where(planar, 0.005, 0.1)[:, None]).all(dim=1)
+        tested = sides.where(planar[:, None], true_sides)
+        directions = functional.normalize(tested, dim=2)
+        cosines = (directions * directions.roll(1, 0)).sum(dim=2)
+        collinear = (cosines.abs() > _COLLINEAR_COSINE).any(dim=0)
+        least_side = torch.where(planar, _LEAST_PLANAR_SIDE, _LEAST_OTHER_SIDE)
+        cramped = (tested.abs().amin(dim=0) < least_side[:, None]).all(dim=1)
         target = normals[regions].where(planar[:, None], true_sides[0].cross(true_sides[1], dim=1))
         usable = ~collinear & ~cramped & target.any(dim=1)
     found = sides[0].cross(sides[1], dim=1)[usable]

@@ -12,6 +12,12 @@ from planewise.nn.layers import resize_like
 # The square root of a box's area, at 640×480, for which each level answers.
 _RANGES = ((1, 128), (64, 256), (128, 512), (256, 2048))
 _STRIDES = (8, 8, 16, 32)
+_CENTRE_SHARE = 0.1  # of a box's sides: cells this close to a plane's centre are its positives
+# Before matrix NMS, and after it: the least score, and the most masks.
+_LEAST_PEAK = 0.1
+_MOST_CANDIDATES = 500
+_LEAST_SCORE = 0.15
+_MOST_MASKS = 100
 
 
 def _conv(inputs: int, outputs: int, size: int = 3) -> nn.Sequential:
@@ -26,18 +32,18 @@ def _with_coordinates(features: Tensor) -> Tensor:
     return joined.contiguous(memory_format=torch.channels_last)
 
 
+def _tower(inputs: int, width: int, outputs: int) -> nn.Sequential:
+    convs = (_conv(inputs, width), _conv(width, width), _conv(width, width))
+    return nn.Sequential(*convs, nn.Conv2d(width, outputs, 3, padding=1))
+
+
 class InstanceHead(nn.Module):
     def __init__(self, width: int, kernels: int, grids: Sequence[int]) -> None:
         super().__init__()
         self.grids = grids
-        self.kernels, self.categories = (
-            nn.Sequential(
-                *(_conv(width if index else width + extra, width) for index in range(3)),
-                nn.Conv2d(width, outputs, 3, padding=1),
-            )
-            for extra, outputs in ((2, kernels), (0, 1))
-        )
-        nn.init.constant_(self.categories.get_parameter("3.bias"), -math.log(99))
+        self.kernels = _tower(width + 2, width, kernels)  # it also reads each cell's coordinates
+        self.categories = _tower(width, width, 1)
+        nn.init.constant_(self.categories.get_parameter("3.bias"), -math.log(99))  # a chance of 1%
         nn.init.normal_(self.kernels.get_parameter("3.weight"), std=0.01)
 
     def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Tensor], Tensor]:
@@ -54,15 +60,13 @@ class InstanceHead(nn.Module):
 class MaskHead(nn.Module):
     def __init__(self, width: int, kernels: int) -> None:
         super().__init__()
-        self.levels = nn.ModuleList(
-            nn.Sequential(
-                *(
-                    _conv(kernels if turn else width + 2 * (level == 3), kernels)
-                    for turn in range(max(level, 1))
-                )
-            )
-            for level in range(4)
-        )
+        # Each level has a convolution for every doubling that takes it to the finest, or else one.
+        self.levels = nn.ModuleList()
+        for level in range(4):
+            inputs = width + 2 if level == 3 else width  # the coarsest also reads coordinates
+            first = _conv(inputs, kernels)
+            later = (_conv(kernels, kernels) for _ in range(level - 1))
+            self.levels.append(nn.Sequential(first, *later))
         self.fuse = _conv(kernels, kernels, 1)
 
     def forward(self, pyramid: Sequence[Tensor]) -> Tensor:
@@ -96,8 +100,8 @@ def assign(masks: Tensor, boxes: Tensor, grids: Sequence[int]) -> tuple[Tensor, 
     for grid, (least, most) in zip(grids, _RANGES, strict=True):
         own = (centres * grid).floor()
         steps = torch.arange(grid, device=device)
-        first = ((centres - 0.1 * sides) * grid).floor().maximum(own - 1)
-        last = ((centres + 0.1 * sides) * grid).floor().minimum(own + 1)
+        first = ((centres - _CENTRE_SHARE * sides) * grid).floor().maximum(own - 1)
+        last = ((centres + _CENTRE_SHARE * sides) * grid).floor().minimum(own + 1)
         down, across = ((steps >= first[..., None]) & (steps <= last[..., None])).unbind(1)
         fitting = (sizes >= least) & (sizes <= most)
         positives.append((down[:, :, None] & across[:, None]).flatten(1) & fitting[:, None])
@@ -127,12 +131,13 @@ def select(
         least_areas.append(torch.full_like(peaks[-1], stride * features[0].numel() / (160 * 120)))
     scores = torch.cat(peaks)
     least = torch.cat(least_areas)
-    cells = (scores > 0.1).nonzero()[:, 0]
+    cells = (scores > _LEAST_PEAK).nonzero()[:, 0]
     soft = (kernels[cells] @ features.flatten(1)).sigmoid()
     masks = (soft > threshold).float()
     areas = masks.sum(dim=1)
     scores = scores[cells] * (soft * masks).sum(dim=1) / areas.clamp(min=1) * (areas > least[cells])
-    best = scores.argsort(descending=True)[: min(500, int(scores.count_nonzero()))]
+    best = scores.argsort(descending=True)[: min(_MOST_CANDIDATES, int(scores.count_nonzero()))]
     scores = matrix_nms(masks[best], scores[best]) if len(best) else scores[best]
-    kept = scores.argsort(descending=True)[: min(100, int((scores >= 0.15).sum()))]
+    count = min(_MOST_MASKS, int((scores >= _LEAST_SCORE).sum()))
+    kept = scores.argsort(descending=True)[:count]
     return soft[best[kept]].unflatten(1, features.shape[1:]), scores[kept]

@@ -9,10 +9,11 @@ from planewise.nn.layers import attend
 from planewise.nn.sam.encoder import EMBEDDING
 
 PROMPT_POINTS = 6
+# The kinds of point.
 PADDING = -1
 FOREGROUND = 1
 TOP_LEFT = 2
-BOTTOM_RIGHT = 3  # the kinds of point
+BOTTOM_RIGHT = 3
 _HEADS = 8
 
 

@@ -10,8 +10,9 @@ from planewise.nn.layers import normalised
 from planewise.nn.sam import decoder
 from planewise.nn.sam.encoder import ImageEncoder
 
+# The authors' constants, in metres.
 _DEPTH_MEAN = 0.473
-_DEPTH_SPREAD = 0.189  # metres; the authors' constants
+_DEPTH_SPREAD = 0.189
 
 
 class EfficientSam(nn.Module):
@@ -91,9 +92,8 @@ def mask_losses(
     )
     chances = logits.sigmoid() * known
     pixels = (2, 3)
-    focal = (entropy * (chances - targets) ** 2 * known).sum(pixels) / known.sum(pixels).clamp(
-        min=1
-    )
+    counted = known.sum(pixels).clamp(min=1)
+    focal = (entropy * (chances - targets) ** 2 * known).sum(pixels) / counted
     areas = targets.sum(pixels)
     dice = 1 - (2 * (chances * targets).sum(pixels) + 1e-6) / (chances.sum(pixels) + areas + 1e-6)
     best = (focal_weight * focal + dice).argmin(dim=1, keepdim=True)

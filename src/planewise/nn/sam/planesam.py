@@ -41,13 +41,14 @@ class PlaneSam(Network):
         check_choice("decoder", decoder, ("sam", "random"))
         self.set_size(size, PATCH)
         self.settings = {
-            **{"size": list(size), "fusion": fusion, "depth": depth, "detector": detector},
-            **{
-                "learns": learns,
-                "frozen": frozen,
-                "focal_weight": focal_weight,
-                "decoder": decoder,
-            },
+            "size": list(size),
+            "fusion": fusion,
+            "depth": depth,
+            "detector": detector,
+            "learns": learns,
+            "frozen": frozen,
+            "focal_weight": focal_weight,
+            "decoder": decoder,
         }
         self.sam = EfficientSam(self.size, fusion, depth)
         self.detector: SlimDetector | PaperDetector | None = None

@@ -8,6 +8,9 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.training.data.views import View, reproject
 
+_TURN_SHARE = 0.85  # of the angle that a zoom leaves to spare, which a turn may use
+_GREY_SHARE = 0.04  # of views, which lose their colour
+
 
 def stretched(view: View, size: tuple[int, int]) -> View:
     return reproject(view, replace(view.camera.resize(*size), distortion=None))
@@ -20,13 +23,15 @@ def augmented(
     source = view.camera
     width, height = size
     half = np.array([source.width / source.fx, source.height / source.fy]) / 2  # tangents
-    zoom = most_zoom ** max(rng.uniform(-0.3, 1), 0) ** 1.5
+    # Nearly a quarter of the views are not zoomed, and most of the rest only a little.
+    zoom = most_zoom ** (max(rng.uniform(-0.3, 1), 0) ** 1.5)
     focal = zoom * np.max(np.array(size) / 2 / half)
     spare = np.arctan(half) - np.arctan(np.array(size) / 2 / focal)
     middle = (np.array([source.width, source.height]) - 1) / 2 - (source.cx, source.cy)
-    yaw, pitch = middle / (source.fx, source.fy) + 0.85 * spare * rng.uniform(-1, 1, 2)
-    roll = rng.normal(0, 0.015 + 0.15 * min(zoom - 1, 0.5))
-    turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * [rng.choice([-1, 1]), 1, 1]
+    yaw, pitch = middle / (source.fx, source.fy) + _TURN_SHARE * spare * rng.uniform(-1, 1, 2)
+    roll = rng.normal(0, 0.015 + 0.15 * min(zoom - 1, 0.5))  # radians; a zoom leaves room for more
+    mirror = [rng.choice([-1, 1]), 1, 1]
+    turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * mirror
     cx = (width - 1) / 2
     cy = (height - 1) / 2
     view = reproject(
@@ -41,8 +46,9 @@ def upside_down(view: View) -> View:
 
 
 def _relit(color: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With another saturation, gamma, exposure and white balance."""
     grey = np.repeat(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)[..., None], 3, axis=2)
-    saturation = 0.0 if rng.random() < 0.04 else rng.uniform(0.6, 1.3)
+    saturation = 0.0 if rng.random() < _GREY_SHARE else rng.uniform(0.6, 1.3)
     color = cv2.addWeighted(color, saturation, grey, 1 - saturation, 0)
     levels = np.linspace(0, 1, 256)[:, None, None] ** np.exp(rng.normal(0, 0.15))
     gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.04, 3))

@@ -12,7 +12,7 @@ from planewise.training.data.sampling import BatchSource, Sample, planar_color
 from planewise.training.data.views import MOST_PLANES, Needs, View, without_small_planes
 
 _MOST_ZOOM = 1.3
-_USES = 4
+_USES = 4  # of each encoded sample
 _ALONE = Neighbour(np.zeros((POINTS, 3)), np.zeros(3))
 
 
@@ -25,7 +25,8 @@ def host_batches(source: BatchSource, pairs: bool = False) -> Iterator[Batch]:
 
 
 def _sample(view: View) -> Sample:
-    view, neighbour = without_small_planes(view), view.neighbour or _ALONE
+    view = without_small_planes(view)
+    neighbour = view.neighbour or _ALONE
     planes = np.zeros((1 + MOST_PLANES, 4), np.float32)
     planes[: len(view.planes)] = view.planes
     return {

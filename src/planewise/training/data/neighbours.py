@@ -11,7 +11,8 @@ from planewise.geometry.rays import rays_of
 
 POINTS = 2048
 _GAPS = (20, -20, 1, -1)  # frames: the paper's, then those of pairs and of thinned recordings
-_LEAST_SHARED = 0.2
+_LEAST_SHARED = 0.2  # of the points, which the first view must have measured too
+_SAME_DEPTH = 0.03  # the ratio within which two measurements agree
 _MOST_CHANGE = 1.0  # of the pose matrix: a metre, or 40 degrees
 
 
@@ -48,7 +49,7 @@ def find_neighbour(dataset: Dataset, index: int, frame: Frame) -> Neighbour | No
         points = neighbour.points[neighbour.points[:, 2] > 0.01]
         u, v, _ = np.round(camera.matrix @ (points / points[:, 2:]).T).astype(int)
         seen = (u >= 0) & (u < camera.width) & (v >= 0) & (v < camera.height)
-        agreeing = abs(frame.depth[v[seen], u[seen]] / points[seen, 2] - 1) < 0.03
+        agreeing = abs(frame.depth[v[seen], u[seen]] / points[seen, 2] - 1) < _SAME_DEPTH
         if agreeing.sum() > max(_LEAST_SHARED * POINTS, seen.sum() / 2):
             return neighbour
     return None

@@ -14,7 +14,8 @@ from planewise.training.data.views import Needs, View
 
 _SHAPES = {(4, 3): 0.8, (3, 4): 0.12, (16, 9): 0.08}  # and their shares of the batches
 _MOST_ZOOM = 1.7
-_USES = 12
+_USES = 12  # of each encoded sample
+_MOST_DISAGREEMENT = 0.1  # of the depth; a plane that is further from the measurement is wrong
 
 
 def photo_batches(source: BatchSource) -> Iterator[Batch]:
@@ -34,9 +35,8 @@ def _sample(view: View) -> Sample:
     cells = stretched(view, (columns * CELLS, rows * CELLS))
     # A trusted plane is a better target than the depth that was measured on it.
     depth = planar_depth(cells.labels * cells.known, cells.planes, cells.camera, cells.depth)
-    depth = np.where(
-        (abs(depth - cells.depth) < 0.1 * depth) | (cells.depth == 0), depth, cells.depth
-    )
+    agrees = abs(depth - cells.depth) < _MOST_DISAGREEMENT * depth
+    depth = np.where(agrees | (cells.depth == 0), depth, cells.depth)
     return {
         "color": planar_color(view),
         "rays": np.array(rays_of(view.camera.resize(columns, rows))),

@@ -43,8 +43,8 @@ def _sample(view: View, source: BatchSource, anything: bool) -> Sample:
     masks = [mask for mask in candidates if mask.any()]
     # One prompt is the paper's, drawn evenly. Several favour the planes that fill the image.
     odds = np.array([mask.sum() for mask in masks]) ** (0.5 if count > 1 else 0)
-    order = np.argsort(rng.exponential(size=len(masks)) / odds)
-    points, kinds = box_prompts(-torch.ones(count, 4))
+    order = np.argsort(rng.exponential(size=len(masks)) / odds)  # a weighted shuffle
+    points, kinds = box_prompts(-torch.ones(count, 4))  # all empty at first
     targets = np.zeros((count, height // 4, width // 4), np.float32)
     for slot, mask in enumerate(masks[index] for index in order[:count]):
         if rng.random() < sampling.point_prompts:
@@ -54,7 +54,7 @@ def _sample(view: View, source: BatchSource, anything: bool) -> Sample:
             box = jittered(box_of(mask)[None], sampling.box_noise, mask.shape, rng)
             points[slot], kinds[slot] = box_prompts(torch.from_numpy(box[0]))
         targets[slot] = _quartered(mask)
-    targets[:, _quartered(view.known) < 0.5] = -1
+    targets[:, _quartered(view.known) < 0.5] = -1  # no loss is charged there
     assert view.prepared is not None
     depth, grid, _ = view.prepared
     return {
