@@ -10,6 +10,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from planewise.batch.label import LabelJob
+from planewise.datasets import open_dataset
 from planewise.io.frame_folder import write_frame
 from planewise.synth.frames import render_frame
 
@@ -87,3 +89,12 @@ def test_label_never_replaces_an_earlier_run(run, corpus, tmp_path):
     status, out, err = run("label", corpus, "--sharpest-of", 20, "-o", tmp_path)
     assert status == 1 and "0 of 3" in out and "already exists" in err
     assert set(contents(tmp_path).values()) == {b"corrected"}
+
+
+def test_a_label_job_redoes_its_own_frames(folder, tmp_path):
+    output = tmp_path / "out"
+    job = LabelJob(lambda: open_dataset(folder), output, frozenset(), "rgbd", "cpu", 1, None)
+    assert list(job.run([0], 1)) == [(0, ("room",))]
+    whole = contents(output)
+    (output / "room.planes.png").unlink()
+    assert list(job.run([0], 1)) == [(0, ("room",))] and contents(output) == whole

@@ -13,9 +13,12 @@ import trimesh
 from pycocotools.coco import COCO
 from test_planes import room
 from tools import required
+from trimesh.visual import uv_to_color
 
 import planewise as pw
+from planewise.io.exports.models3d import levelling
 from planewise.results.export import EXPORTS
+from planewise.visual.overlay import plane_color
 
 VALIDATOR = Path(sys.prefix) / "node_modules/gltf-validator"
 VALIDATE = """
@@ -107,3 +110,19 @@ def test_a_name_cannot_add_lines_and_a_users_model_is_kept(exported, tmp_path):
     with pytest.raises(pw.PlanewiseError, match=r"mine\.ply: is not planewise's"):
         result.export(tmp_path / "mine", "glb,ply")
     assert not (tmp_path / "mine.glb").exists()
+
+
+def test_names_texture_and_colours_survive(exported):
+    folder, result = exported
+    lines = (folder / "room.obj").read_text().splitlines()
+    names = [line.removeprefix("o ") for line in lines if line.startswith("o ")]
+    assert names == [f"{plane.kind}_{plane.id}" for plane in result.planes]
+    mesh = trimesh.load_mesh(folder / "room.obj")
+    corners = mesh.faces[mesh.area_faces.argmax()]
+    x, y, z = mesh.vertices[corners].mean(axis=0) @ levelling(result.gravity) * (1, -1, -1)
+    u, v, _ = np.round(result.camera.matrix @ (x / z, y / z, 1)).astype(int)
+    texel = uv_to_color(mesh.visual.uv[corners].mean(axis=0)[None], mesh.visual.material.image)
+    np.testing.assert_allclose(texel[0, :3], result.frame.color[v, u], atol=5)
+    colors = trimesh.load_mesh(folder / "room.ply", process=False).visual.vertex_colors[:, :3]
+    assert set(map(tuple, colors.tolist())) == {plane_color(plane.id) for plane in result.planes}
+    assert result.filter(min_area=1000).export(folder / "empty", EXPORTS)  # ours, so replaced

@@ -232,16 +232,16 @@ def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("write", "doubt"),
+    ("write", "warning"),
     [
         (edited(formats.npy_rays, depth_kind=None), "--depth-kind ray"),
         (edited(formats.sun_png, depth_unit="mm"), "sun-rgbd"),
     ],
 )
-def test_doubts_are_reported(write, doubt, tmp_path, caplog):
+def test_warnings_are_given(write, warning, tmp_path, caplog):
     path, options = write(tmp_path)
     pw.Frame.read(depth=path, camera=clean().camera, **options)
-    assert doubt in caplog.text
+    assert warning in caplog.text
 
 
 def mutations(whole, rng, count):

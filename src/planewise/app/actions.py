@@ -61,17 +61,12 @@ def find_planes(segmenter: Segmenter, name: str, frame: Frame | None, root: Path
 
 
 def summary(name: str, result: Segmentation) -> str:
-    height = (
-        ""
-        if result.camera_height is None
-        else f" The camera is {result.camera_height:.2f} m above the floor."
-    )
-    scale = (
-        ""
-        if result.scale == "measured"
-        else f" Sizes are estimated. Camera: {result.source.camera}."
-    )
-    return f"{name}: {len(result.planes)} planes.{height}{scale}"
+    text = f"{name}: {len(result.planes)} planes."
+    if result.camera_height is not None:
+        text += f" The camera is {result.camera_height:.2f} m above the floor."
+    if result.scale == "estimated":
+        text += f" Sizes are estimated. Camera: {result.source.camera}."
+    return text
 
 
 def select(work: Work, x: int, y: int) -> tuple[np.ndarray, str]:

@@ -104,8 +104,9 @@ def _page(root: Path) -> gr.Blocks:
                 name = "demo"
                 frame = None
                 if files:
+                    photo, depth_file, camera_file, preset_name, unit_name = files
                     name, frame = actions.read_upload(
-                        files[0], files[1], files[2] or files[3], files[4]
+                        photo, depth_file, camera_file or preset_name, unit_name
                     )
                 done = actions.find_planes(segmenter, name, frame, root)
                 updates |= {

@@ -1,6 +1,7 @@
-"""What a job is, and running one in this process."""
+"""What a job is, and what becomes of each of its items."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from planewise.core.errors import PlanewiseError
@@ -21,6 +22,10 @@ class Job(Protocol):
 
     @property
     def device(self) -> str: ...
+
+    @property
+    def output(self) -> Path:
+        """The folder that it writes into."""
 
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         """Do the items, in order. Doing one a second time must give the same files."""

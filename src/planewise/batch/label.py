@@ -11,7 +11,7 @@ from planewise.core.frame import Frame
 from planewise.core.parallel import in_order
 from planewise.datasets import Dataset
 from planewise.datasets.native import write_labelled
-from planewise.io.frame_folder import write_frame
+from planewise.io.frame_folder import frame_files, write_frame
 from planewise.io.masks import write_masks
 from planewise.labelling.planes import label_planes
 from planewise.labelling.sharpness import sharpness
@@ -24,7 +24,7 @@ class LabelJob:
 
     open_dataset: Callable[[], Dataset]
     output: Path
-    earlier: frozenset[str]  # the files that were there before the job, which it never replaces
+    earlier: frozenset[str]  # lower-case names of the files that were there before the job
     model: str
     device: str
     group: int
@@ -38,6 +38,7 @@ class LabelJob:
         label = self._labeller
 
         def write(named: tuple[str, Frame]) -> Row:
+            self._clear_attempt(named[0])
             label(*named)
             return (named[0],)
 
@@ -47,10 +48,22 @@ class LabelJob:
         chosen = ((start, attempt(self._sharpest, start)) for start in items)
         return in_order(finish, chosen, 1 if self.sam_points else workers)  # SAM fills every core
 
+    def _clear_attempt(self, name: str) -> None:
+        """Ray redoes the frames of a worker that died, which may have written some of their files.
+
+        A frame that has any file from before the job stays, and writing it then fails.
+        """
+        paths = frame_files(self.output, name)
+        if not any(path.name.casefold() in self.earlier for path in paths):
+            for path in paths:
+                path.unlink(missing_ok=True)
+
     def _sharpest(self, start: int) -> tuple[str, Frame]:
         names = self.dataset.names[start : start + self.group]
         frames = ((name, self.dataset[name].frame) for name in names)
-        return max(frames, key=lambda named: len(names) > 1 and sharpness(named[1]))
+        if len(names) == 1:
+            return next(frames)
+        return max(frames, key=lambda named: sharpness(named[1]))
 
     @cached_property
     def _labeller(self) -> Callable[[str, Frame], None]:
@@ -66,10 +79,10 @@ class LabelJob:
             if frame.color is None or frame.depth is None:
                 raise PlanewiseError(f"{frame.source.files[0]}: pretraining needs colour and depth")
             masks = find_masks(frame.color)
-            write_frame(self.output, name, frame, self.earlier)
+            write_frame(self.output, name, frame)
             write_masks(self.output / f"{name}.masks.json", masks, Path(self.model).name)
 
         return write
 
     def _write_planes(self, segmenter: Segmenter, name: str, frame: Frame) -> None:
-        write_labelled(self.output, name, *label_planes(segmenter, frame), self.earlier)
+        write_labelled(self.output, name, *label_planes(segmenter, frame))

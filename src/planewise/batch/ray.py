@@ -13,51 +13,68 @@ from typing import Any
 import numpy as np
 
 from planewise.batch.jobs import Job, Outcome
-from planewise.core.errors import PlanewiseError, needs_extra, one_line
+from planewise.core.errors import OptionError, PlanewiseError, needs_extra, one_line
+from planewise.core.files import remove_partial_files
 from planewise.core.parallel import cores
 
 log = logging.getLogger("planewise")
 _SHARE = (4, 256)  # items that a worker takes at a time, and that are redone if it dies
+_SHARES_PER_WORKER = 8  # enough for the workers to finish at about the same time
+_FAILURES = {"failed": PlanewiseError, "needs an option": OptionError}  # by a row's kind
 
 
 def run_on_ray(
     job: Job, items: Sequence[int], address: str, workers: int | None
 ) -> Iterator[Outcome]:
     """`address` is a cluster's, or "local" for an instance that lasts as long as the job."""
-    with _connected(address, workers) as ray:
-        on_gpu = job.device == "cuda"
-        available = int(ray.cluster_resources().get("GPU" if on_gpu else "CPU", 0))
-        if not available:
-            raise PlanewiseError(
-                f"--ray {address}: has no {'GPU' if on_gpu else 'CPU'}; add one, or change --device"
-            )
-        workers = min(workers or available, available, len(items))
-        share = int(np.clip(len(items) // (8 * workers), *_SHARE))
-        shares = [{"items": np.array(items[i : i + share])} for i in range(0, len(items), share)]
-        outcomes = ray.data.from_items(shares, override_num_blocks=len(shares)).flat_map(
-            _Worker,
-            fn_constructor_args=(replace(job), Path.cwd()),  # type: ignore[type-var]
-            compute=ray.data.ActorPoolStrategy(size=workers),
-            num_cpus=1,
-            num_gpus=int(on_gpu),
-        )
-        said = set[str]()
-        try:
-            for row in outcomes.iter_rows():
-                if row["kind"] == "fatal":
-                    raise PlanewiseError(row["text"])
-                if row["kind"] == "warning" and row["text"] not in said:
-                    said.add(row["text"])
-                    log.warning(row["text"])
-                elif row["kind"] == "failed":
-                    yield Outcome(row["item"], PlanewiseError(row["text"]))
-                elif row["kind"] == "written":
-                    yield Outcome(row["item"], tuple(row["text"].split("\0")))
-        except ray.exceptions.RayActorError as error:
-            raise PlanewiseError(
-                f"--ray {address}: workers keep dying, or cannot start; check their memory, and "
-                "that each machine has this version of planewise"
-            ) from error
+    try:
+        with _connected(address, workers) as ray:
+            rows = _share_out(ray, job, items, address, workers)
+            try:
+                yield from _outcomes(rows)
+            except ray.exceptions.RayActorError as error:
+                raise PlanewiseError(
+                    f"--ray {address}: workers keep dying, or cannot start; check their memory, "
+                    "and that each machine has this version of planewise"
+                ) from error
+    finally:
+        remove_partial_files(job.output)  # of workers that died
+
+
+def _share_out(ray: Any, job: Job, items: Sequence[int], address: str, workers: int | None) -> Any:
+    """A Ray dataset of the rows that the workers will report."""
+    on_gpu = job.device == "cuda"
+    resource = "GPU" if on_gpu else "CPU"
+    available = int(ray.cluster_resources().get(resource, 0))
+    if not available:
+        raise PlanewiseError(f"--ray {address}: has no {resource}; add one, or change --device")
+    workers = min(workers or available, available, len(items))
+    share = int(np.clip(len(items) // (_SHARES_PER_WORKER * workers), *_SHARE))
+    shares = [{"items": np.array(items[i : i + share])} for i in range(0, len(items), share)]
+    unopened = replace(job)  # type: ignore[type-var]  # a copy, without the files that it caches
+    return ray.data.from_items(shares, override_num_blocks=len(shares)).flat_map(
+        _Worker,
+        fn_constructor_args=(unopened, Path.cwd()),
+        compute=ray.data.ActorPoolStrategy(size=workers),
+        num_cpus=1,
+        num_gpus=int(on_gpu),
+    )
+
+
+def _outcomes(rows: Any) -> Iterator[Outcome]:
+    said = set[str]()
+    for row in rows.iter_rows():
+        kind = row["kind"]
+        text = row["text"]
+        if kind == "fatal":
+            raise PlanewiseError(text)
+        if kind == "warning" and text not in said:
+            said.add(text)
+            log.warning(text)
+        elif kind in _FAILURES:
+            yield Outcome(row["item"], _FAILURES[kind](text))
+        elif kind == "written":
+            yield Outcome(row["item"], tuple(text.split("\0")))
 
 
 @contextmanager
@@ -117,7 +134,8 @@ class _Worker:
                 if isinstance(result, tuple):
                     yield {"kind": "written", "item": item, "text": "\0".join(result)}
                 else:
-                    yield {"kind": "failed", "item": item, "text": one_line(result)}
+                    kind = "needs an option" if isinstance(result, OptionError) else "failed"
+                    yield {"kind": kind, "item": item, "text": one_line(result)}
         except (PlanewiseError, OSError) as error:
             yield {"kind": "fatal", "item": -1, "text": one_line(error)}
         for record in self._warnings.buffer:

@@ -54,34 +54,32 @@ class SegmentJob:
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         """Each thread decodes, segments and writes a frame. Only tracking goes one by one."""
         self.segmenter.loaded()  # a bad model is no fault of one frame
-        frames = zip(items, self._readers(items), strict=True)
+        frames = ((index, self._read_if_streamed(index)) for index in items)
         if not self.track:
             return in_order(lambda item: self._written(self._found(item)), frames, workers)
         found = in_order(self._found, frames, workers)
         return in_order(self._written, self._tracked(found), workers)
 
-    def _readers(self, items: Sequence[int]) -> Iterator[Callable[[], Frame] | Failure]:
-        for index in items:
-            entry = self.recording.entries[index]
-            if not (callable(entry.color) or callable(entry.depth)):
-                yield partial(self.recording.__getitem__, index)
-            else:  # a stream is read in order, by this thread alone
-                frame = attempt(self.recording.__getitem__, index)
-                yield frame if isinstance(frame, Failure) else partial(lambda same: same, frame)
+    def _read_if_streamed(self, index: int) -> Frame | Failure | None:
+        """A stream is read in order, by the one thread that deals out the frames."""
+        entry = self.recording.entries[index]
+        if callable(entry.color) or callable(entry.depth):
+            return attempt(self.recording.__getitem__, index)
+        return None
 
     def _found(
-        self, item: tuple[int, Callable[[], Frame] | Failure]
+        self, item: tuple[int, Frame | Failure | None]
     ) -> tuple[int, Segmentation | Failure]:
-        index, reader = item
+        index, frame = item
+        if frame is None:
+            frame = attempt(self.recording.__getitem__, index)
+        return index, attempt(partial(self._result, index), frame)
 
-        def find(read: Callable[[], Frame]) -> Segmentation:
-            frame = read()
-            if index in self.finished:  # it is read back, for the tracker's memory or an export
-                stored = Segmentation.load(self.path(index))
-                return replace(stored, frame=frame, source=frame.source)
-            return self.segment(frame)
-
-        return index, attempt(find, reader)
+    def _result(self, index: int, frame: Frame) -> Segmentation:
+        if index in self.finished:  # it is read back, for the tracker's memory or an export
+            stored = Segmentation.load(self.path(index))
+            return replace(stored, frame=frame, source=frame.source)
+        return self.segment(frame)
 
     def _tracked(
         self, found: Iterator[tuple[int, Segmentation | Failure]]

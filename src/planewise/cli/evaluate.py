@@ -1,6 +1,7 @@
 """`planewise evaluate`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,8 +10,10 @@ import typer
 from planewise.cli import options
 from planewise.cli.console import err, print_table, progress, say
 from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.io.options import ReadOptions
 
 
+@options.reads_frames
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A labelled folder, in any known layout.")],
     model: options.Model = None,
@@ -28,11 +31,10 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(help="A folder for a page of curves and the worst frames.")
     ] = None,
-    ignore_depth: options.IgnoreDepth = False,
     split: options.Split = "val",
-    camera: options.CameraFile = None,
-    depth_unit: options.DepthUnit = None,
     device: options.Device = "cpu",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Score a model, or another tool's predictions, on a dataset."""
     from planewise import evaluation
@@ -42,8 +44,9 @@ def evaluate(
 
     if model is not None and predictions is not None:
         raise PlanewiseError("--model and --predictions exclude each other; give one of them")
-    method = predictions or Segmenter(options.chosen_model(model, ignore_depth)[0], device)
-    frames = open_dataset(dataset, split, camera=camera, depth_unit=depth_unit)
+    method = predictions or Segmenter(options.chosen_model(model, reading.ignore_depth)[0], device)
+    # --ignore-depth keeps the depth from the model, but the measures still need it.
+    frames = open_dataset(dataset, split, **vars(replace(reading, ignore_depth=False)))
     page = None
     if report is not None:
         with needs_extra("datasets", "--report"):

@@ -7,36 +7,18 @@ import numpy as np
 from planewise.cli import options
 from planewise.cli.console import say
 from planewise.core.frame import Frame, median_depth
-from planewise.io.recordings import read_frames
+from planewise.io.options import ReadOptions
 
 
+@options.reads_frames
 def inspect(
-    source: options.Source = None,
-    depth: options.DepthFile = None,
-    camera: options.CameraFile = None,
-    depth_unit: options.DepthUnit = None,
-    depth_kind: options.DepthKind = None,
-    baseline: options.Baseline = None,
-    disparity_offset: options.DisparityOffset = 0.0,
-    color_topic: options.ColorTopic = None,
-    depth_topic: options.DepthTopic = None,
+    source: options.Source = None, depth: options.DepthFile = None, *, reading: ReadOptions
 ) -> None:
     """Say what planewise finds in a file or folder, and what looks wrong. It runs no model."""
-    recording = read_frames(
-        source,
-        depth=depth,
-        camera=camera,
-        depth_unit=depth_unit,
-        depth_kind=depth_kind,
-        baseline=baseline,
-        disparity_offset=disparity_offset,
-        color_topic=color_topic,
-        depth_topic=depth_topic,
-    )
+    recording = options.chosen_frames(source, depth, reading)
     entries = recording.entries
-    colors, depths = (
-        sum(getattr(e, part) is not None for e in entries) for part in ("color", "depth")
-    )
+    colors = sum(entry.color is not None for entry in entries)
+    depths = sum(entry.depth is not None for entry in entries)
     say(f"layout    {recording.layout}")
     say(f"frames    {len(entries)}, of which {colors} have colour and {depths} depth")
     say(f"first     {entries[0].name}")

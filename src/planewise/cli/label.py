@@ -10,7 +10,7 @@ import typer
 from planewise.cli import options
 from planewise.cli.console import say
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import remove_partial_files
+from planewise.io.options import ReadOptions
 
 
 class Method(StrEnum):
@@ -18,6 +18,7 @@ class Method(StrEnum):
     sam = "sam"
 
 
+@options.reads_frames
 def label(
     source: Annotated[Path, typer.Argument(help="Unlabelled RGB-D frames, in any known layout.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The frame folder to write.")],
@@ -32,14 +33,11 @@ def label(
     ] = 1,
     points: Annotated[int, typer.Option(min=1, max=128, help="SAM's prompts along a side.")] = 32,
     split: options.Split = "train",
-    camera: options.CameraFile = None,
-    depth_unit: options.DepthUnit = None,
-    depth_kind: options.DepthKind = None,
-    color_topic: options.ColorTopic = None,
-    depth_topic: options.DepthTopic = None,
     device: options.Device = "cpu",
     workers: options.Workers = None,
     ray: options.Ray = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Turn unlabelled RGB-D frames into a model-labelled training set."""
     from planewise.batch.label import LabelJob
@@ -47,21 +45,15 @@ def label(
 
     if output.is_file() or output.resolve() == source.resolve():
         raise PlanewiseError(f"{output}: is a file or the input; choose another folder")
-    opener = partial(
-        open_dataset,
-        source,
-        split,
-        camera=camera,
-        depth_unit=depth_unit,
-        depth_kind=depth_kind,
-        color_topic=color_topic,
-        depth_topic=depth_topic,
-    )
+    if method == Method.sam:
+        model = model or "facebook/sam-vit-huge"
+    else:
+        model, _ = options.chosen_model(model, reading.ignore_depth)
     job = LabelJob(
-        opener,
+        partial(open_dataset, source, split, **vars(reading)),
         output,
         frozenset(path.name.casefold() for path in output.glob("*")),
-        model or ("facebook/sam-vit-huge" if method == Method.sam else "rgbd"),
+        model or "rgbd",
         device,
         sharpest_of,
         points if method == Method.sam else None,
@@ -69,8 +61,6 @@ def label(
     starts = range(0, len(job.dataset), sharpest_of)
     done = options.outcomes(job, starts, ray, workers, "Labelling")
     written = sum(not isinstance(result, Exception) for _, result in done)
-    if ray:
-        remove_partial_files(output)  # of workers that died
     say(f"Wrote {written} of {len(starts)} model-labelled frames to {output}")
     if written < len(starts):
         raise typer.Exit(1)

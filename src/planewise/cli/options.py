@@ -1,7 +1,10 @@
 """Options that several subcommands share."""
 
+import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,8 +15,9 @@ from planewise.cli.console import progress, report
 from planewise.core.errors import PlanewiseError
 from planewise.core.parallel import default_workers
 from planewise.io.cameras import PRESETS
+from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording, read_frames
-from planewise.runtime.models import SHIPPED, open_checkpoint
+from planewise.runtime.models import design_of
 
 
 def _reading(text: str, *names: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -25,16 +29,6 @@ Source = Annotated[
     typer.Argument(metavar="[IMAGE|FOLDER|RECORDING]", help="What came off the device."),
 ]
 DepthFile = Annotated[Path | None, _reading("One frame's depth. FILE#NAME picks a channel.")]
-CameraFile = Annotated[str | None, _reading(f"A camera file, or one of {', '.join(PRESETS)}.")]
-DepthUnit = Annotated[
-    str | None, _reading("mm, m, metres per step such as 1/5000, or a dataset or sensor's name.")
-]
-DepthKind = Annotated[str | None, _reading("z, ray for ray length, or disparity.")]
-Baseline = Annotated[float | None, _reading("Metres between the stereo cameras, for disparity.")]
-DisparityOffset = Annotated[float, _reading("Pixels to add to the disparity.")]
-IgnoreDepth = Annotated[bool, _reading("Use the colour alone.", "--ignore-depth")]
-ColorTopic = Annotated[str | None, _reading("A bag's colour topic.")]
-DepthTopic = Annotated[str | None, _reading("A bag's depth topic.")]
 Every = Annotated[
     int, typer.Option(min=1, metavar="N", help="Take every Nth frame.", rich_help_panel="Reading")
 ]
@@ -49,6 +43,45 @@ Ray = Annotated[
     str | None,
     typer.Option(metavar="local|ADDRESS", help="Share the frames out over a Ray cluster."),
 ]
+
+
+# The command-line form of each field of `ReadOptions`, which has their types and defaults.
+_READING = {
+    "camera": _reading(f"A camera file, or one of {', '.join(PRESETS)}."),
+    "depth_unit": _reading("mm, m, metres per step such as 1/5000, or a dataset or sensor's name."),
+    "depth_kind": _reading("z, ray for ray length, or disparity."),
+    "baseline": _reading("Metres between the stereo cameras, for disparity."),
+    "disparity_offset": _reading("Pixels to add to the disparity."),
+    "ignore_depth": _reading("Use the colour alone.", "--ignore-depth"),
+    "color_topic": _reading("A bag's colour topic."),
+    "depth_topic": _reading("A bag's depth topic."),
+}
+
+
+def reads_frames(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command an option for each field of `ReadOptions`, and pass them as its `reading`."""
+    signature = inspect.signature(command)
+    own = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
+    added = []
+    for field in fields(ReadOptions):
+        kind = field.type if field.type in (bool, float, float | None) else str | None
+        added.append(
+            inspect.Parameter(
+                field.name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=field.default,
+                annotation=Annotated[kind, _READING[field.name]],
+            )
+        )
+
+    @wraps(command)
+    def gathering(*arguments: Any, **named: Any) -> None:
+        given = {name: named.pop(name) for name in _READING if name in named}
+        command(*arguments, reading=ReadOptions(**given), **named)
+
+    # Typer makes its options from the signature.
+    gathering.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
+    return gathering
 
 
 def outcomes(
@@ -67,8 +100,14 @@ def outcomes(
         yield outcome
 
 
-def chosen_frames(frames: str | None, every: int, source: Path | None, **reading: Any) -> Recording:
-    recording = read_frames(source, **reading)
+def chosen_frames(
+    source: Path | None,
+    depth: Path | None,
+    reading: ReadOptions,
+    frames: str | None = None,
+    every: int = 1,
+) -> Recording:
+    recording = read_frames(source, depth=depth, **vars(reading))
     ends = re.fullmatch(r"(\d{1,15})?:(\d{1,15})?", frames or ":")
     if ends is None:
         raise PlanewiseError(f"--frames {frames}: not a range; give START:STOP, such as 100:200")
@@ -85,9 +124,7 @@ def chosen_model(model: str | None, ignore_depth: bool) -> tuple[str | None, boo
     """The model, or None if the frames are to choose it, and whether it leaves the depth unread."""
     if model is None:
         return "photo" if ignore_depth else None, ignore_depth
-    reads_depth = (
-        "depth" in SHIPPED[model if model in SHIPPED else open_checkpoint(model).recipe].needs
-    )
+    reads_depth = design_of(model).reads_depth
     if ignore_depth and reads_depth:
         raise PlanewiseError(f"{model}: needs depth; leave out --ignore-depth, or use photo")
     return model, not reads_depth

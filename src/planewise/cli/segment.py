@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from planewise.batch.jobs import Row
-from planewise.batch.segment import SegmentJob
+from planewise.batch.segment import Prompts, SegmentJob
 from planewise.cli import options
 from planewise.cli.console import print_planes, print_table, say, status
-from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.errors import OptionError, PlanewiseError, check_choice
 from planewise.core.files import remove_partial_files
+from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
 from planewise.results.export import EXPORTS
 from planewise.results.files import is_finished
@@ -22,18 +23,11 @@ from planewise.runtime.segmenter import default_model
 _HOPELESS = 10  # bad frames at the start, after which the cause is taken to be common to all
 
 
+@options.reads_frames
 def segment(
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder for the results.")],
     source: options.Source = None,
     depth: options.DepthFile = None,
-    camera: options.CameraFile = None,
-    depth_unit: options.DepthUnit = None,
-    depth_kind: options.DepthKind = None,
-    baseline: options.Baseline = None,
-    disparity_offset: options.DisparityOffset = 0.0,
-    ignore_depth: options.IgnoreDepth = False,
-    color_topic: options.ColorTopic = None,
-    depth_topic: options.DepthTopic = None,
     every: options.Every = 1,
     frames: options.FrameRange = None,
     model: options.Model = None,
@@ -56,6 +50,8 @@ def segment(
     device: options.Device = "cpu",
     workers: options.Workers = None,
     ray: options.Ray = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Find the planes in a frame, a folder or a recording."""
     if output.exists() and not output.is_dir():
@@ -65,43 +61,24 @@ def segment(
         check_choice("export format", kind, EXPORTS)
     if track and ray:
         raise PlanewiseError("--track follows one frame after another; leave out --ray")
-    model, ignore_depth = options.chosen_model(
-        model or ("planesam" if box or point else None), ignore_depth
-    )
-    open_recording = partial(
-        options.chosen_frames,
-        frames,
-        every,
-        source,
-        depth=depth,
-        camera=camera,
-        depth_unit=depth_unit,
-        depth_kind=depth_kind,
-        baseline=baseline,
-        disparity_offset=disparity_offset,
-        ignore_depth=ignore_depth,
-        color_topic=color_topic,
-        depth_topic=depth_topic,
-    )
+    if model is None and (box or point):
+        model = "planesam"
+    model, ignore_depth = options.chosen_model(model, reading.ignore_depth)
+    reading = replace(reading, ignore_depth=ignore_depth)
+    open_recording = partial(options.chosen_frames, source, depth, reading, frames, every)
     recording = open_recording()
-    boxes, points = (
-        [text.split(",") for text in texts] if texts else None for texts in (box, point)
-    )
+    side_by_side = ray or (len(recording) > 1 and workers != 1)  # then each frame gets one thread
     job = SegmentJob(
         open_recording if ray else lambda: recording,
         output,
         model or _choose_model(source, recording),
         device,
-        threads=1 if ray or (len(recording) > 1 and workers != 1) else None,
-        boxes=boxes,
-        points=points,
+        threads=1 if side_by_side else None,
+        boxes=_split_prompts(box),
+        points=_split_prompts(point),
         exports=exports,
         track=track,
-        finished=frozenset(
-            index
-            for index, name in enumerate(recording.names)
-            if resume and is_finished(output / name)
-        ),
+        finished=_finished_frames(recording, output) if resume else frozenset(),
     )
     if job.finished:
         _check_same_run(replace(job, device="cpu") if ray else job, max(job.finished))
@@ -115,20 +92,29 @@ def segment(
         _run_many(job, len(recording), ray, workers)
 
 
+def _finished_frames(recording: Recording, output: Path) -> frozenset[int]:
+    names = enumerate(recording.names)
+    return frozenset(index for index, name in names if is_finished(output / name))
+
+
+def _split_prompts(texts: list[str] | None) -> Prompts:
+    return [text.split(",") for text in texts] if texts else None
+
+
 def _run_many(job: SegmentJob, count: int, ray: str | None, workers: int | None) -> None:
     again = job.track or job.exports  # these need the finished frames too
     waiting = [index for index in range(count) if again or index not in job.finished]
     rows = dict[int, Row]()
     failures = 0
+    hopeless = not job.finished  # so far, every frame has failed for want of an option
     for index, result in options.outcomes(job, waiting, ray, workers, "Finding planes"):
+        hopeless = hopeless and isinstance(result, OptionError)
         if isinstance(result, Exception):
             failures += 1
-            if failures == _HOPELESS and not (rows or job.finished) and "--" in str(result):
+            if hopeless and failures == _HOPELESS:
                 break
         elif index not in job.finished:
             rows[index] = result
-    if ray:
-        remove_partial_files(job.output)  # of workers that died
     if rows:
         print_table(("frame", "planes", "of the image"), [rows[index] for index in sorted(rows)])
     earlier = f"; {len(job.finished)} were finished before" if job.finished else ""

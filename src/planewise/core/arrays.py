@@ -7,6 +7,12 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 
+_EXIF_ORIENTATION = 0x0112
+# Its values for which the stored pixels need each of these steps, taken in this order.
+_TRANSPOSED = (5, 6, 7, 8)
+_UPSIDE_DOWN = (3, 4, 7, 8)
+_MIRRORED = (2, 3, 6, 7)
+
 
 def as_array(given: Any) -> np.ndarray:
     """From a PyTorch tensor, an Open3D image or tensor, or anything that NumPy takes."""
@@ -36,9 +42,14 @@ def pillow_color(image: Any) -> np.ndarray:
     else:
         mode = "RGBA" if image.has_transparency_data else "RGB"
         pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    turn = image.getexif().get(0x0112)  # EXIF orientation
-    pixels = pixels.swapaxes(0, 1) if turn in (5, 6, 7, 8) else pixels
-    return pixels[:: -1 if turn in (3, 4, 7, 8) else 1, :: -1 if turn in (2, 3, 6, 7) else 1]
+    orientation = image.getexif().get(_EXIF_ORIENTATION)
+    if orientation in _TRANSPOSED:
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in _UPSIDE_DOWN:
+        pixels = pixels[::-1]
+    if orientation in _MIRRORED:
+        pixels = pixels[:, ::-1]
+    return pixels
 
 
 def as_camera(given: Any) -> Camera:

@@ -1,4 +1,4 @@
-"""The error that bad input raises."""
+"""The errors that bad input raises."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 class PlanewiseError(ValueError):
     """Input that cannot be used. The message is one line: the file, the cause and the remedy."""
+
+
+class OptionError(PlanewiseError):
+    """Input that another option would make usable, so that the other frames probably fail alike."""
 
 
 def one_line(error: Exception) -> str:

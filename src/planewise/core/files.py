@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -61,11 +61,6 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def check_not_input(target: Path, inputs: Iterable[Path]) -> None:
-    if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
-        raise PlanewiseError(f"{target}: is an input; choose another output")
-
-
 def remove_partial_files(folder: Path) -> None:
     """Those that a killed process was writing."""
     for path in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
@@ -75,11 +70,9 @@ def remove_partial_files(folder: Path) -> None:
 def split_selector(path: Path) -> tuple[Path, str]:
     """FILE#NAME as the file and the name, unless a file is really called so."""
     name, mark, selector = str(path).rpartition("#")
-    return (
-        (Path(name), selector)
-        if mark and not path.exists() and Path(name).is_file()
-        else (path, "")
-    )
+    if mark and not path.exists() and Path(name).is_file():
+        return Path(name), selector
+    return path, ""
 
 
 def check_version(path: Path, found: object, newest: int) -> None:
@@ -96,10 +89,14 @@ def naming(*paths: Path) -> Iterator[None]:
     try:
         yield
     except PlanewiseError as error:
-        raise PlanewiseError(f"{', '.join(map(str, dict.fromkeys(paths)))}: {error}") from error
+        raise type(error)(f"{', '.join(map(str, dict.fromkeys(paths)))}: {error}") from error
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
+    write_atomically(path, encode_json(content))
+
+
+def encode_json(content: dict[str, Any]) -> bytes:
     """An object, with a line for each key and for each object in a list."""
 
     def lines(value: Any) -> str:
@@ -108,4 +105,4 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         return json.dumps(value, allow_nan=False)
 
     body = ",\n".join(f"  {json.dumps(key)}: {lines(value)}" for key, value in content.items())
-    write_atomically(path, f"{{\n{body}\n}}\n".encode())
+    return f"{{\n{body}\n}}\n".encode()

@@ -14,6 +14,9 @@ SATURATED = 65535  # what 16-bit sensors write where they have no reading
 MAX_MEDIAN_DEPTH = 100.0  # metres
 ASSUMED_CAMERA = "assumed field of view"  # a `Source.camera`
 _DEPTH_RANGE = (1e-4, 1e4)  # metres; a value outside is a sensor's marker, not a distance
+_MEDIAN_SAMPLES = 2500
+_WIDEST_VIEW = 20  # focal lengths across the image, which is 168 degrees
+_MID_GREY = np.uint8(128)
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ class Frame:
 
 def median_depth(depth: np.ndarray) -> float | None:
     """The median of a sample of the measured values; None if there are none."""
-    stride = int((depth.size / 2500) ** 0.5) | 1
+    stride = int((depth.size / _MEDIAN_SAMPLES) ** 0.5) | 1  # odd, to miss regular patterns
     for sample in (depth[::stride, ::stride], depth):
         measured = sample[(sample > 0) & np.isfinite(sample) & (sample != np.float32(SATURATED))]
         if measured.size:
@@ -134,7 +137,7 @@ def _checked_color(color: np.ndarray, order: str) -> np.ndarray:
     if color.shape[2] == 4:  # what is transparent is no evidence; an unused alpha is all zeros
         alpha = color[..., 3:]
         color = color[..., :3]
-        color = np.where(alpha, color, np.uint8(128)) if alpha.any() else color
+        color = np.where(alpha, color, _MID_GREY) if alpha.any() else color
     color = color.repeat(3, axis=2) if color.shape[2] == 1 else color
     return np.ascontiguousarray(color[..., ::-1] if order == "bgr" else color)
 
@@ -170,7 +173,7 @@ def _fitted(camera: Camera, shape: tuple[int, int]) -> Camera:
             f"the camera is for {_size(camera.shape)} but the image is {_size(shape)}, "
             "another aspect ratio; give the intrinsics of this image"
         )
-    if max(camera.width / camera.fx, camera.height / camera.fy) > 20:
+    if max(camera.width / camera.fx, camera.height / camera.fy) > _WIDEST_VIEW:
         raise PlanewiseError(
             f"the camera's focal lengths {camera.fx:g} and {camera.fy:g} would give a view over "
             "168 degrees wide; give them in pixels"

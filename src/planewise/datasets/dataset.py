@@ -18,7 +18,7 @@ from planewise.io.recordings import Recording
 class Truth:
     labels: np.ndarray  # (H, W) int32 from 1 without gaps; 0 is no plane
     planes: np.ndarray | None = None  # (N + 1, 4) normal and offset, indexed by label
-    ignored: np.ndarray | None = None  # (H, W) bool: pixels whose label is in doubt
+    ignored: np.ndarray | None = None  # (H, W) bool: pixels whose label is unreliable
     model_labelled: bool = False
 
 

@@ -25,7 +25,7 @@ LAYOUTS: dict[str, Callable[[Path, Options], Readers]] = {
     "PlaneSAM 2D-3D-S": coco.find_s2d3ds,
     "PlaneSAM npy": planesam.find_arrays,
 }
-_WITHOUT_CAMERA = ("frame folder", "PlaneSAM 2D-3D-S", "PlaneSAM npy")
+_WITHOUT_CAMERA = ("PlaneSAM 2D-3D-S", "PlaneSAM npy")
 
 
 def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
@@ -35,17 +35,14 @@ def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
     """
     folder = Path(path)
     options = Options(split, ReadOptions(**reading))
-    if not (folder.exists() and is_sequence(folder)):
-        cause = (
-            "is a file; give its folder" if folder.exists() else "no such folder; check the path"
-        )
-        raise PlanewiseError(f"{folder}: {cause}")
+    if not folder.exists():
+        raise PlanewiseError(f"{folder}: no such folder; check the path")
+    if not is_sequence(folder):
+        raise PlanewiseError(f"{folder}: is a file; give its folder")
     for layout, find in LAYOUTS.items() if folder.is_dir() else ():
         if readers := find(folder, options):
-            if options.camera is not None and layout not in _WITHOUT_CAMERA:
-                raise PlanewiseError(f"{folder}: {layout} has its own camera; leave out --camera")
-            if options.reading.depth_unit is not None and layout != "frame folder":
-                raise PlanewiseError(f"{folder}: {layout} has its own unit; leave out --depth-unit")
+            if layout != "frame folder":
+                _check_options_apply(folder, layout, options.reading)
             return Dataset(folder, layout, readers)
     listing = list_entries(folder, options.reading)
     if listing and listing.entries and listing.layout != "photos":
@@ -55,3 +52,13 @@ def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
         f"{folder}: holds no frames in a known layout; expected NAME.depth.png and NAME.color.jpg "
         f"with NAME.planes.png, or one of: {', '.join(list(LAYOUTS)[1:])}"
     )
+
+
+def _check_options_apply(folder: Path, layout: str, reading: ReadOptions) -> None:
+    """A benchmark's layout settles how it is read, so an option would be silently ignored."""
+    if reading.camera is not None and layout not in _WITHOUT_CAMERA:
+        raise PlanewiseError(f"{folder}: {layout} has its own camera; leave out --camera")
+    if reading.depth_unit is not None:
+        raise PlanewiseError(f"{folder}: {layout} has its own unit; leave out --depth-unit")
+    if reading.depth_kind not in (None, "z"):
+        raise PlanewiseError(f"{folder}: {layout} holds z-depth; leave out --depth-kind")

@@ -1,6 +1,5 @@
 """planewise's own frame folder."""
 
-from collections.abc import Container
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from planewise.io.frame_folder import write_frame
 from planewise.io.images import encode_image, read_labels
 from planewise.io.layouts.named import Members, entry_of, frame_members
 from planewise.io.masks import read_masks
-from planewise.results.files import read_plane_list
+from planewise.results.plane_list import read_plane_list
 from planewise.results.segmentation import Segmentation
 
 
@@ -61,15 +60,11 @@ def _read_truth(name: str, files: Members, frame: Frame) -> Truth:
 
 
 def write_labelled(
-    folder: Path,
-    name: str,
-    labels: Segmentation,
-    ignored: np.ndarray | None = None,
-    earlier: Container[str] | None = None,
+    folder: Path, name: str, labels: Segmentation, ignored: np.ndarray | None = None
 ) -> None:
     """Add a frame with its labels. They carry no result's checksum, so nothing replaces them."""
     assert labels.frame is not None
-    write_frame(folder, name, labels.frame, earlier)
+    write_frame(folder, name, labels.frame)
     made = {} if labels.model == "ground truth" else {"labels": "model-labelled"}
     write_json(folder / f"{name}.planes.json", made | labels.to_json())
     if ignored is not None:

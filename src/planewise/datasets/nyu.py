@@ -17,7 +17,7 @@ from planewise.io.recordings import Recording, read_frames
 
 _SOURCE = "nyu_depth_v2_labeled.mat"
 _CAMERA = preset("nyu").camera()
-_LEFT, _TOP, _WIDTH, _HEIGHT = _CROP = (40, 44, 561, 427)  # the part that has plane labels
+_CROP = (40, 44, 561, 427)  # left, top, width and height of the part that has plane labels
 
 
 def find_nyu_source(folder: Path, options: Options) -> Readers:
@@ -76,7 +76,8 @@ def _read_planes(path: Path, picture: Path, original: Recording | None) -> Label
     if original is not None:
         whole = original[0].depth
         assert whole is not None
-        crop = whole[_TOP : _TOP + _HEIGHT, _LEFT : _LEFT + _WIDTH]
+        left, top, columns, rows = _CROP
+        crop = whole[top : top + rows, left : left + columns]
         depth = resize_nearest(crop, (height, width))
     frame = make_frame((picture,), color, depth, _CAMERA.crop(*_CROP).resize(width, height))
     return LabelledFrame(frame, make_truth(path, frame, labels, planes))

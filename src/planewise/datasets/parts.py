@@ -2,6 +2,7 @@
 
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from tokenize import TokenError
 
@@ -51,23 +52,29 @@ def make_frame(
 ) -> Frame:
     """A frame at the size of its depth. `camera` may be a matrix for that size, or the user's."""
     height, width = color.shape[:2] if depth is None else depth.shape[:2]
-    origin = "dataset"
-    if isinstance(camera, str):
-        calibration = choose_calibration(read_calibrations(camera), files, (height, width))
-        with naming(*files):
-            camera = calibration.camera((height, width))
-            origin = calibration.origin
-    source = Source(ASSUMED_CAMERA if camera is None else origin, unit, "dataset", files)
+    camera, origin = _camera_and_origin(camera, files, width, height)
+    source = Source(origin, unit, "dataset", files)
     with naming(*files):
-        if camera is None:
-            camera = Camera.from_field_of_view(width, height)
-        elif isinstance(camera, np.ndarray):
-            camera = Camera.from_matrix(camera, width, height)
         frame = Frame(color=color, depth=depth, camera=camera, pose=pose, source=source)
     if frame.shape == (height, width):
         return frame
     color = cv2.resize(color, (width, height), interpolation=cv2.INTER_AREA)
-    return Frame(color=color, depth=depth, camera=camera, pose=pose, source=source)
+    return replace(frame, color=color, camera=camera)
+
+
+def _camera_and_origin(
+    camera: np.ndarray | Camera | str | None, files: tuple[Path, ...], width: int, height: int
+) -> tuple[Camera, str]:
+    if camera is None:
+        return Camera.from_field_of_view(width, height), ASSUMED_CAMERA
+    if isinstance(camera, Camera):
+        return camera, "dataset"
+    if isinstance(camera, np.ndarray):
+        with naming(*files):
+            return Camera.from_matrix(camera, width, height), "dataset"
+    calibration = choose_calibration(read_calibrations(camera), files, (height, width))
+    with naming(*files):
+        return calibration.camera((height, width)), calibration.origin
 
 
 def from_fits(fits: np.ndarray) -> np.ndarray:

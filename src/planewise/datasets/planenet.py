@@ -15,6 +15,7 @@ from planewise.io.texts import read_lines
 
 _SHAPE = (192, 256)
 _NO_PLANE = 20
+_INTRINSICS = [0, 2, 5, 6, 16, 17]  # in `info`, which starts with a 4x4 matrix and the image's size
 
 
 def find_npz(folder: Path, options: Options) -> Readers:
@@ -66,7 +67,7 @@ def _convert(
         depth = depth.reshape(shape)
         segmentation = segmentation.reshape(shape).astype(np.int32)
         x, forward, up = points.reshape(-1, 3)[: int(count.item())].astype(float).T
-        fx, cx, fy, cy, width, height = info.ravel()[[0, 2, 5, 6, 16, 17]].tolist()
+        fx, cx, fy, cy, width, height = info.ravel()[_INTRINSICS].tolist()
     with naming(path):
         camera = Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
     frame = make_frame((path,), image[..., ::-1], depth, camera)

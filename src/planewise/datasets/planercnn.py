@@ -56,6 +56,7 @@ def _read(scene: Path, index: str) -> LabelledFrame:
     planes = from_nearest_points(normals @ pose[:3, :3] * (distances - normals @ pose[:3, 3:]))
 
     path = scene / f"annotation/segmentation/{index}.png"
+    # A pixel's colour, read as one 24-bit number, is 100 times its label.
     labels = read_color(path) @ np.array([65536, 256, 1]) // 100
     truth = make_truth(path, frame, labels * (labels != _NO_PLANE + 1), planes)
     assert truth.planes is not None
@@ -75,7 +76,8 @@ def _trimmed(labels: np.ndarray, planes: np.ndarray, frame: Frame) -> np.ndarray
         mask = (labels == label) & close
         if mask.sum() >= area / 2:
             _, parts, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
-            wide = stats[:, 4] >= _LEAST_WIDTH * scale**0.5 * np.hypot(stats[:, 2], stats[:, 3])
+            diagonals = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
+            wide = stats[:, cv2.CC_STAT_AREA] >= _LEAST_WIDTH * scale**0.5 * diagonals
             mask &= wide[parts]
             kept[mask] = label * (mask.sum() >= _LEAST_PIXELS * scale)
     return kept

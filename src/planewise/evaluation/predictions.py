@@ -10,7 +10,7 @@ from planewise.core.frame import Frame
 from planewise.datasets.dataset import make_truth
 from planewise.datasets.parts import read_depth
 from planewise.io.images import read_labels
-from planewise.results.files import read_plane_list
+from planewise.results.plane_list import read_plane_list
 from planewise.results.segmentation import Segmentation
 
 

@@ -17,7 +17,7 @@ from PIL import ExifTags, Image, ImageColor, JpegImagePlugin, PngImagePlugin
 
 from planewise.core.arrays import pillow_color
 from planewise.core.camera import MAX_PIXELS, Camera, check_size
-from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.errors import OptionError, PlanewiseError, needs_extra
 from planewise.core.files import reading
 from planewise.core.frame import Frame
 
@@ -60,9 +60,7 @@ def read_photo(
     """The uint8 pixels as they are displayed, and the camera that EXIF's focal length implies."""
     with open_image(path, "PNG or JPEG image") as image:
         if image.mode == "F":
-            raise PlanewiseError(
-                f"{path}: one channel of floats, as depth has; pass it with --depth"
-            )
+            raise OptionError(f"{path}: one channel of floats, as depth has; pass it with --depth")
         if image.mode.startswith("I"):
             warn(f"{path}: 16-bit grey, taken as a photo; if it is depth, pass it with --depth")
         pixels = pillow_color(image)

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.frame import MAX_MEDIAN_DEPTH, SATURATED, median_depth
 
 _MIN_MEDIAN_DEPTH = 0.03  # metres
@@ -21,15 +21,17 @@ class Unit:
     origin: str = "argument"
     decode: Callable[[np.ndarray], np.ndarray] | None = None  # from what is stored to those steps
     ray_length: bool = False
-    name: str = ""
+    has_panoramas: bool = False  # its dataset also holds 2:1 images, which no pinhole describes
 
 
 def _unrotated(stored: np.ndarray) -> np.ndarray:
+    """SUN RGB-D stores millimetres with their 16 bits rotated left by three."""
     values = stored.astype(np.uint16)
     return values >> 3 | values << 13
 
 
 def _from_kinect_codes(stored: np.ndarray) -> np.ndarray:
+    """Metres from the Kinect's byte-swapped 11-bit disparity, by the NYUv2 toolbox's formula."""
     codes = stored.astype(np.uint16).byteswap()
     return np.where((codes > 0) & (codes < 1058), 351.3 / (1092.5 - codes), 0)  # up to 10 m
 
@@ -39,13 +41,13 @@ NAMED_UNITS = {
     **dict.fromkeys(("scannet", "7-scenes", "redwood", "realsense-d400"), Unit(0.001)),
     **dict.fromkeys(("tum", "icl-nuim"), Unit(1 / 5000)),
     "matterport": Unit(1 / 4000),
-    "2d-3d-s": Unit(1 / 512, name="2d-3d-s"),
+    "2d-3d-s": Unit(1 / 512, has_panoramas=True),
     "kitti": Unit(1 / 256),
     "replica-slam": Unit(1 / 6553.5),
     "realsense-d405": Unit(0.0001),
     "realsense-l515": Unit(0.00025),
     "sun-rgbd": Unit(0.001, decode=_unrotated),
-    "nyu-raw": Unit(1.0, decode=_from_kinect_codes, name="nyu-raw"),
+    "nyu-raw": Unit(1.0, decode=_from_kinect_codes),
     **dict.fromkeys(("hypersim", "icl-povray"), Unit(1.0, ray_length=True)),
 }
 
@@ -70,22 +72,14 @@ def parse_unit(unit: object) -> Unit:
 
 def to_metres(stored: np.ndarray, unit: Unit | None, path: Path) -> np.ndarray:
     """Apply `unit`, or metres to floats without one. Values may refute a unit, not choose one."""
-    if unit and unit.name == "2d-3d-s" and stored.shape[1] == 2 * stored.shape[0]:
+    if unit and unit.has_panoramas and stored.shape[1] == 2 * stored.shape[0]:
         raise PlanewiseError(f"{path}: a panorama; use the area's data folder in place of pano")
     if unit and unit.decode:
         stored = unit.decode(stored)
-    if stored.dtype == np.uint16:
-        values = cv2.threshold(stored, SATURATED - 1, 0, cv2.THRESH_TOZERO_INV)[1].astype(
-            np.float32
-        )
-    else:
-        with np.errstate(over="ignore", invalid="ignore"):
-            values = stored.astype(np.float32)
-        markers = values >= _BACKGROUND if stored.dtype.kind == "f" else values == SATURATED
-        values[markers] = 0
+    values = _without_markers(stored)
     median = median_depth(values)
     if unit is None and stored.dtype.kind != "f":
-        raise PlanewiseError(
+        raise OptionError(
             f"{path}: integer depth with no unit{_readings(stored, median)}; pass --depth-unit"
         )
     if unit is None and median is not None:
@@ -93,7 +87,7 @@ def to_metres(stored: np.ndarray, unit: Unit | None, path: Path) -> np.ndarray:
     metres = unit.metres if unit else 1.0
     nearest = 0 if unit and unit.origin == "argument" else _MIN_MEDIAN_DEPTH
     if median is not None and not nearest < median * metres <= MAX_MEDIAN_DEPTH:
-        raise PlanewiseError(
+        raise OptionError(
             f"{path}: at {metres:g} m per step its median distance is {median * metres:g} m; "
             "pass the right --depth-unit"
         )
@@ -116,12 +110,24 @@ def looks_rotated(stored: np.ndarray) -> bool:
     )
 
 
+def _without_markers(stored: np.ndarray) -> np.ndarray:
+    """A float32 copy, with 0 for the values that mean "no reading"."""
+    if stored.dtype == np.uint16:
+        _, measured = cv2.threshold(stored, SATURATED - 1, 0, cv2.THRESH_TOZERO_INV)
+        return measured.astype(np.float32)
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = stored.astype(np.float32)
+    markers = values >= _BACKGROUND if stored.dtype.kind == "f" else values == SATURATED
+    values[markers] = 0
+    return values
+
+
 def _refuse_normalised(stored: np.ndarray, median: float, path: Path) -> None:
     highest = np.fmax.reduce(stored, axis=None)
     if np.isinf(highest):
         highest = stored[np.isfinite(stored)].max()
     if highest in (1, 255) and median != highest and stored[np.isfinite(stored)].min() == 0:
-        raise PlanewiseError(
+        raise OptionError(
             f"{path}: spans exactly 0 to {highest:g}, so it looks normalised; "
             "export metric depth, or pass --depth-unit m if it is"
         )

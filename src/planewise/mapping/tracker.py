@@ -62,7 +62,7 @@ class Tracker:
         names[scene.ids] = ids
         planes = [replace(plane, id=int(names[plane.id])) for plane in result.planes]
         labels = relabel(result.labels.astype(np.int32, order="C"), names)
-        return replace(result, labels=labels, planes=planes)
+        return replace(result, labels=labels, planes=planes, counted=True)
 
     def _locate(self, view: SmallView, pose: np.ndarray | None) -> _Place:
         """The place that the view shows, moved into the view's frame; or a new one."""

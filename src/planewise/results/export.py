@@ -8,25 +8,19 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError, check_choice
-from planewise.core.files import check_not_input, write_atomically
+from planewise.core.errors import check_choice
 from planewise.core.frame import SATURATED
 from planewise.io.exports import models3d
 from planewise.io.exports.coco import Instance, to_coco
 from planewise.io.images import encode_image
+from planewise.io.outputs import TEXT_MARK, Output, has_text_mark, write_outputs
 from planewise.properties.classes import KINDS
 from planewise.results.meshes import texture_atlas, triangulate
 from planewise.results.plane import Plane
 
 EXPORTS = ("glb", "obj", "ply", "coco", "depth", "planercnn")
-_COMMON_ENDINGS = (
-    ".glb",
-    ".obj",
-    ".mtl",
-    ".jpg",
-    ".ply",
-    ".json",
-)  # which a user's own files may have
+# Nobody else names files so, and they carry no mark.
+_OWN_ENDINGS = (".planar-depth.png", ".planercnn.npy")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,20 +46,14 @@ def planercnn_parameters(planes: Sequence[Plane]) -> np.ndarray:
 def export_files(view: ExportedView, path: Path, formats: Collection[str]) -> list[Path]:
     for kind in formats:
         check_choice("export format", kind, EXPORTS)
-    contents = {
-        path.with_name(name): data for name, data in _contents(view, path.name, formats).items()
-    }
-    for target in contents:
-        check_not_input(target, view.inputs)
-        if target.suffix in _COMMON_ENDINGS and target.exists():
-            with target.open("rb") as file:
-                if models3d.MARK.encode() not in file.read(4096):
-                    raise PlanewiseError(
-                        f"{target}: is not planewise's; choose another output folder"
-                    )
-    for target, data in contents.items():
-        write_atomically(target, data)
-    return list(contents)
+    contents = _contents(view, path.name, formats)
+    outputs = [Output(path.with_name(name), data, _is_export) for name, data in contents.items()]
+    write_outputs(outputs, view.inputs)
+    return [output.path for output in outputs]
+
+
+def _is_export(path: Path) -> bool:
+    return path.name.endswith(_OWN_ENDINGS) or has_text_mark(path)
 
 
 def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[str, bytes]:
@@ -77,10 +65,9 @@ def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[s
         files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, view.gravity)
     if "obj" in formats:
         plain = models3d.material_name(name)
-        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=models3d.MARK)
-        files[f"{name}.obj"], files[f"{plain}.mtl"] = models3d.to_obj(
-            meshes, uvs, view.gravity, plain
-        )
+        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=TEXT_MARK)
+        files[f"{name}.obj"] = models3d.to_obj(meshes, uvs, view.gravity, f"{plain}.mtl")
+        files[f"{plain}.mtl"] = models3d.to_mtl(f"{plain}.texture.jpg")
     if "ply" in formats:
         files[f"{name}.ply"] = models3d.to_ply(meshes)
     if "coco" in formats:
@@ -89,13 +76,14 @@ def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[s
             Instance(plane.id, plane.kind, plane.score, plane.normal, plane.offset)
             for plane in view.planes
         ]
-        description = f"Model-labelled planes. {models3d.MARK} with {view.model}."
+        description = f"Model-labelled planes. {TEXT_MARK} with {view.model}."
         files[f"{name}.coco.json"] = to_coco(view.labels, instances, KINDS, image, description)
     if "depth" in formats:
         steps = np.round(view.planar_depth() * 1000)
         pixels = np.where(steps < SATURATED, steps, 0).astype(np.uint16)
         files[f"{name}.planar-depth.png"] = encode_image(pixels, "PNG")
     if "planercnn" in formats:
-        np.save(stream := io.BytesIO(), planercnn_parameters(view.planes))
+        stream = io.BytesIO()
+        np.save(stream, planercnn_parameters(view.planes))
         files[f"{name}.planercnn.npy"] = stream.getvalue()
     return files

@@ -11,6 +11,7 @@ from planewise.results.plane import Plane
 from planewise.visual.overlay import plane_color
 
 _ATLAS_WIDTH = 2048
+_MOST_GAIN = 3.0  # texels for a pixel, which keeps the detail of a slanted plane's near part
 _BORDER = 2  # texels, so that filtering does not reach a neighbour
 
 
@@ -35,26 +36,34 @@ def texture_atlas(
 
     A texture must be straight on its plane, because renderers interpolate it linearly.
     """
-    gain = min(3.0, _ATLAS_WIDTH**2 / 2 / (camera.width * camera.height))  # texels for a pixel
+    # Texels for a pixel, such that the tiles fill at most half of a square atlas.
+    gain = min(_MOST_GAIN, _ATLAS_WIDTH**2 / 2 / (camera.width * camera.height))
     tiles = [_straightened(mesh, color, camera, gain * mesh.pixels) for mesh in meshes]
-    corners = np.zeros((len(tiles), 2), int)
-    left = 0
-    top = 0
-    bottom = 1
-    for index in sorted(range(len(tiles)), key=lambda index: -len(tiles[index][0])):
-        height, width = tiles[index][0].shape[:2]
-        left, top = (0, bottom) if left + width > _ATLAS_WIDTH else (left, top)
-        corners[index] = (left, top)
-        left = left + width
-        bottom = max(bottom, top + height)
-    atlas = np.zeros((bottom, _ATLAS_WIDTH, 3), np.uint8)
+    corners, atlas_height = _shelved([tile.shape[:2] for tile, _ in tiles])
+    atlas = np.zeros((atlas_height, _ATLAS_WIDTH, 3), np.uint8)
     coordinates = []
     for (tile, texels), (left, top) in zip(tiles, corners, strict=True):
         atlas[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
-        coordinates.append(
-            (texels + np.array([left, top]) + 0.5) / (_ATLAS_WIDTH, -bottom) + (0, 1)
-        )
+        centres = texels + np.array([left, top]) + 0.5
+        coordinates.append(centres / (_ATLAS_WIDTH, -atlas_height) + (0, 1))
     return atlas, coordinates
+
+
+def _shelved(shapes: list[tuple[int, ...]]) -> tuple[np.ndarray, int]:
+    """Pack tiles in rows, the tallest first: each one's (left, top), and the height of all."""
+    corners = np.zeros((len(shapes), 2), int)
+    left = 0
+    top = 0
+    bottom = 1
+    for index in sorted(range(len(shapes)), key=lambda index: -shapes[index][0]):
+        height, width = shapes[index]
+        if left + width > _ATLAS_WIDTH:
+            left = 0
+            top = bottom
+        corners[index] = (left, top)
+        left += width
+        bottom = max(bottom, top + height)
+    return corners, bottom
 
 
 def _straightened(

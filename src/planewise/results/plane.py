@@ -135,25 +135,25 @@ def measure_planes(
     camera: Camera,
     gravity: np.ndarray | None,
     estimated: bool,
-) -> tuple[list[Plane], Measurements]:
-    """Make the planes those of the (H, W) `labels`, and return what they are measured by.
-
-    Planes that belong to another result are copied, and their pixels are counted again.
-    """
-    if any(plane._view is not None for plane in planes):
-        planes = _recounted(planes, labels)
+) -> Measurements:
+    """Tie the planes to the (H, W) `labels`, and return what they are measured by."""
     ids = np.array([plane.id for plane in planes], int)
     pixels = np.array([plane.pixels for plane in planes])
     view = Measurements(labels, equations_of(planes), ids, pixels, camera, gravity, estimated)
     for plane in planes:
         object.__setattr__(plane, "_view", view)
-    return list(planes), view
+    return view
 
 
-def _recounted(planes: Sequence[Plane], labels: np.ndarray) -> list[Plane]:
+def recounted(planes: Sequence[Plane], labels: np.ndarray) -> list[Plane]:
     """Copies of the planes that have any pixels in `labels`, largest first."""
-    pixels = pixels_by_label(labels)
-    if unknown := pixels.keys() - {plane.id for plane in planes}:
+    ids = {plane.id for plane in planes}
+    lowest = int(labels.min())
+    highest = int(labels.max())
+    # The range comes first, because counting takes memory for every number up to the highest.
+    unknown = {lowest, highest} - ids - {0}
+    pixels = {} if unknown else pixels_by_label(labels.astype(np.int32, copy=False))
+    if unknown := unknown or pixels.keys() - ids:
         raise PlanewiseError(
             f"the labels hold {min(unknown)}, which is no plane's id; set those pixels to 0, or "
             "take planes out with filter"

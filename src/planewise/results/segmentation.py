@@ -1,7 +1,7 @@
 """The public `Segmentation`: a result that can be asked, filtered, drawn, saved and exported."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -22,7 +22,7 @@ from planewise.properties.measurements import Measurements
 from planewise.results import files
 from planewise.results.export import ExportedView, export_files, planercnn_parameters
 from planewise.results.meshes import triangulate
-from planewise.results.plane import Plane, equations_of, measure_planes
+from planewise.results.plane import Plane, equations_of, measure_planes, recounted
 from planewise.results.table import as_html
 from planewise.visual.overlay import draw_overlay
 from planewise.visual.retexture import lay_texture
@@ -42,20 +42,29 @@ class Segmentation:
     depth: np.ndarray | None = field(default=None, repr=False)  # (H, W) metres, if predicted
     source: Source = field(default_factory=Source)
     frame: Frame | None = field(default=None, repr=False)  # None after `load`
+    # (3,) the gravity that came with the frame, which outlasts the frame through `load`
+    frame_gravity: np.ndarray | None = field(default=None, repr=False)
     # A cache of what follows from the fields above, which `dataclasses.replace` does not carry.
     measurements: Measurements = field(init=False, repr=False)
+    # A promise that saves a pass over the labels: they are int32, and the planes are new objects,
+    # largest first, whose `pixels` are right.
+    counted: InitVar[bool] = False
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, counted: bool) -> None:
         labels = self.labels
         if labels.shape != self.camera.shape or labels.dtype.kind not in "iu":
             raise PlanewiseError(
                 f"the labels are {labels.dtype} of shape {labels.shape}; give integers of the "
                 f"camera's shape, {self.camera.shape}"
             )
-        gravity = None if self.frame is None else self.frame.gravity
-        estimated = self.scale == "estimated"
-        planes, measurements = measure_planes(self.planes, labels, self.camera, gravity, estimated)
-        object.__setattr__(self, "planes", planes)
+        if not counted:
+            object.__setattr__(self, "planes", recounted(self.planes, labels))
+            object.__setattr__(self, "labels", labels.astype(np.int32, order="C"))
+        if self.frame is not None:
+            object.__setattr__(self, "frame_gravity", self.frame.gravity)
+        measurements = measure_planes(
+            self.planes, self.labels, self.camera, self.frame_gravity, self.scale == "estimated"
+        )
         object.__setattr__(self, "measurements", measurements)
 
     @property
@@ -85,9 +94,8 @@ class Segmentation:
         """(3,) where the pixel's ray meets its plane. None where there is no plane."""
         if (plane := self.plane_at(x, y)) is None:
             return None
-        return points_on_plane(np.array([[x, y]]), self.measurements.by_id[plane.id], self.camera)[
-            0
-        ]
+        equation = self.measurements.by_id[plane.id]
+        return points_on_plane(np.array([[x, y]]), equation, self.camera)[0]
 
     def filter(
         self,
@@ -109,7 +117,7 @@ class Segmentation:
             and keep(plane)
         ]
         labels = self.labels * np.isin(self.labels, [plane.id for plane in planes])
-        kept = replace(self, labels=labels, planes=[replace(plane) for plane in planes])
+        kept = replace(self, labels=labels, planes=planes)
         kept.measurements.adopt(self.measurements.classes)  # a class does not depend on a filter
         return kept
 
@@ -166,6 +174,8 @@ class Segmentation:
     def load(cls, path: AnyPath) -> Self:
         """Read what `save(path)` wrote. The name of its PNG or JSON file works too."""
         stored, classes = files.read_result(path)
+        if classes is not None and classes.gravity_given:
+            stored["frame_gravity"] = classes.gravity
         result = cls(**stored)
         if classes is not None:
             result.measurements.adopt(classes)
@@ -189,13 +199,6 @@ class Segmentation:
     def to_json(self) -> dict[str, Any]:
         source = self.source
         gravity = self.gravity
-        origin = (
-            "unknown"
-            if gravity is None
-            else "estimated"
-            if self.measurements.given_gravity is None
-            else "frame"
-        )
         return {
             "format_version": files.FORMAT_VERSION,
             "camera": camera_to_json(self.camera),
@@ -205,7 +208,7 @@ class Segmentation:
             "model": self.model,
             "scale": self.scale,
             "gravity": None if gravity is None else gravity.tolist(),
-            "gravity_source": origin,
+            "gravity_source": self._gravity_source(),
             "camera_height": self.camera_height,
             "planes": [plane.to_json() for plane in self.planes],
         }
@@ -228,6 +231,12 @@ class Segmentation:
 
     def _repr_html_(self) -> str:
         return as_html(self.planes, self.overlay(), f"{self.model}, {self.scale} scale")
+
+    def _gravity_source(self) -> str:
+        if self.gravity is None:
+            return "unknown"
+        given = self.frame_gravity is not None and self.frame_gravity.any()
+        return "frame" if given else "estimated"
 
     def _pixel(self, x: float, y: float) -> tuple[int, int]:
         height, width = self.labels.shape

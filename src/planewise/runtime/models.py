@@ -1,7 +1,11 @@
 """The models that ship with planewise, and finding one by name or path."""
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+import safetensors
 
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.files import AnyPath
@@ -16,6 +20,10 @@ class Model:
     backbone: str | None = None  # that comes from the hub
     on_torch: bool = True
 
+    @property
+    def reads_depth(self) -> bool:
+        return "depth" in self.needs
+
 
 _HOST = Model("one photo", ("color",), "hosts.HostPipeline", "resnet18")
 SHIPPED = {
@@ -26,6 +34,7 @@ SHIPPED = {
     "planercnn": _HOST,
     "planerecnet": _HOST,
 }
+_AUTHORS_ENDINGS = (".pt", ".pth")
 _WEIGHTS = Path(__file__).parent.parent / "weights"
 
 
@@ -44,10 +53,23 @@ def find_checkpoint(model: AnyPath) -> Path:
     return path
 
 
+def design_of(model: AnyPath) -> Model:
+    """The shipped model whose design `model` has. Of a checkpoint, only the header is read."""
+    if isinstance(model, str) and model in SHIPPED:
+        return SHIPPED[model]
+    path = find_checkpoint(model)
+    if path.suffix.lower() in _AUTHORS_ENDINGS:
+        return SHIPPED["planesam"]
+    faults = (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError)
+    with suppress(*faults), safetensors.safe_open(path, "numpy") as file:
+        return SHIPPED[json.loads(file.metadata()["planewise"])["recipe"]]
+    return SHIPPED[open_checkpoint(path).recipe]  # which says what is wrong with the file
+
+
 def open_checkpoint(model: AnyPath) -> Checkpoint:
     """One of ours or, in a PyTorch file, the authors' EfficientSAM or PlaneSAM."""
     path = find_checkpoint(model)
-    if path.suffix.lower() in (".pt", ".pth"):
+    if path.suffix.lower() in _AUTHORS_ENDINGS:
         with needs_extra("torch", f"{path}: reading it"):
             from planewise.nn.sam.weights import read_authors_masks
         return read_authors_masks(path)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import OptionError
 from planewise.core.frame import Frame
 from planewise.extraction.masks import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
 from planewise.geometry.features import depth_input
@@ -86,7 +86,7 @@ class PlaneSamPipeline:
     def detect(self, embedded: Embedded, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
         """Boxes (N, 4) in the camera's pixels and their scores, best first."""
         if self.network.detector is None:
-            raise PlanewiseError(
+            raise OptionError(
                 "this PlaneSAM has no detector; give boxes or points, or add one with "
                 "planewise export --detector"
             )

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from planewise.core.camera import Camera
 from planewise.core.devices import check_device_name
-from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.errors import OptionError, PlanewiseError, needs_extra
 from planewise.core.files import AnyPath
 from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.core.parallel import default_workers, in_order
@@ -49,7 +49,9 @@ class Segmenter:
         self._named = model
         self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads))
-        self.model = self.loaded().title
+        # A wrong name or a missing GPU is reported now. The default waits for the first frame,
+        # which may be a photo.
+        self.model = "rgbd" if model is None and device == "cpu" else self.loaded().title
 
     def __call__(
         self, frame: Frame, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
@@ -68,7 +70,7 @@ class Segmenter:
         for part in SHIPPED[model.kind].needs:
             if getattr(frame, part) is None:
                 name = frame.source.files[0] if frame.source.files else "frame"
-                raise PlanewiseError(f"{name}: {_REMEDIES[part].format(model.title)}")
+                raise OptionError(f"{name}: {_REMEDIES[part].format(model.title)}")
         camera = frame.camera
         source = frame.source
         if camera is None:
@@ -86,6 +88,7 @@ class Segmenter:
             depth=depth,
             source=source,
             frame=frame,
+            counted=True,
         )
 
     def map(self, frames: Iterable[Frame], workers: int | None = None) -> Iterator[Segmentation]:

@@ -55,7 +55,12 @@ def render_frame(
     ]
     labels = view.labels.astype(np.int32)
     truth = Segmentation(
-        labels=labels, planes=planes, camera=view.camera, model="ground truth", frame=frame
+        labels=labels,
+        planes=planes,
+        camera=view.camera,
+        model="ground truth",
+        frame=frame,
+        counted=True,
     )
     return frame, truth
 

@@ -9,6 +9,8 @@ from planewise.geometry.surfaces import FARTHEST
 
 _LIGHT_WIDTH = 160  # cells across the image, on which the light is estimated
 _MOST_TEXELS = 4096  # along a side
+_BLACK_LEVEL = 12  # added to the grey, so that a dark plane's noise is not taken for light
+_LIGHT_RANGE = (0.25, 1.4)  # of the plane's usual brightness
 
 
 def lay_texture(
@@ -45,6 +47,7 @@ def _light(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The plane's brightness over its usual one, without its old pattern."""
     size = (_LIGHT_WIDTH, max(1, round(_LIGHT_WIDTH * mask.shape[0] / mask.shape[1])))
     grey = cv2.resize(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA)
+    # The high power leaves weight only to cells that lie wholly on the plane.
     inside = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) ** 8 + 1e-6
 
     def spread(image: np.ndarray, sigma: float) -> np.ndarray:
@@ -53,8 +56,8 @@ def _light(picture: np.ndarray, mask: np.ndarray) -> np.ndarray:
 
     # The median takes out grout and grain, and must not see the plane's neighbours.
     filled = np.where(inside > 0.5, grey, spread(grey, 3)).astype(np.uint8)
-    light = spread(cv2.medianBlur(filled, 7), 1.5) + 12
-    return (light / np.average(light, weights=inside)).clip(0.25, 1.4).astype(np.float32)
+    light = spread(cv2.medianBlur(filled, 7), 1.5) + _BLACK_LEVEL
+    return (light / np.average(light, weights=inside)).clip(*_LIGHT_RANGE).astype(np.float32)
 
 
 def _sampled(texture: np.ndarray, u: np.ndarray, v: np.ndarray) -> np.ndarray:

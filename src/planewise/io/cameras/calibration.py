@@ -24,6 +24,8 @@ class Calibration:
     name: str = ""  # among several in one file
     image: str = ""  # the stem of the one image that it belongs to
     pose: Any = field(default=None, compare=False)  # (4, 4) camera to world
+    gravity: np.ndarray | None = field(default=None, compare=False)  # (3,) down
+    timestamp: float | None = None  # seconds
     mirrored: bool = False  # its fy was negative, so y points up in the poses that go with it
     registered: bool = True  # whether colour and depth line up
 

@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import Any
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from planewise.io.cameras.calibration import Calibration, from_matrix, from_numb
 from planewise.io.cameras.distortion import opencv_distortion
 from planewise.io.texts import read_lines
 from planewise.io.units import Unit, parse_unit
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 Fields = Mapping[str, Any]
 MAX_MARKUP_BYTES = 2**16  # of YAML and XML, which parse slowly
@@ -35,6 +37,8 @@ _OURS = ("width", "height", "fx", "fy", "cx", "cy")
 def load_document(path: Path) -> Any:
     if path.suffix.lower() not in (".yaml", ".yml", ".xml"):
         return read_json(path, "camera JSON file")
+    from xml.etree import ElementTree
+
     import yaml
 
     text = "\n".join(read_lines(path, MAX_MARKUP_BYTES))
@@ -55,11 +59,11 @@ def load_document(path: Path) -> Any:
         return _numeric(next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None))
 
 
-def _from_xml(element: ElementTree.Element) -> Any:
+def _from_xml(element: "Element") -> Any:
     words = (element.text or "").split()
-    return {part.tag: _from_xml(part) for part in element} or (
-        words[0] if len(words) == 1 else words
-    )
+    if len(element):
+        return {part.tag: _from_xml(part) for part in element}
+    return words[0] if len(words) == 1 else words
 
 
 def _numeric(value: Any) -> Any:
@@ -106,10 +110,7 @@ def _own_cameras(fields: Fields) -> Iterator[Calibration]:
     elif {"fx", "fy", "ppx", "ppy"} <= fields.keys():
         yield realsense_camera(fields, size)
     elif {"fx", "fy", "cx", "cy"} <= fields.keys():
-        fx, fy, cx, cy = (fields[key] for key in _OURS[2:])
-        found = from_numbers(fx, fy, cx, cy, size, fields.get("distortion"))
-        unit = None if fields.get("depth_unit") is None else parse_unit(fields["depth_unit"])
-        yield replace(found, unit=unit, pose=fields.get("pose"))
+        yield _native_camera(fields, size)
     elif size and ({"K", "P"} <= fields.keys() or {"k", "p"} <= fields.keys()):
         yield ros_camera({key.lower(): value for key, value in fields.items()}, rectified=False)
     elif "rectified.0.fx" in fields:
@@ -122,6 +123,47 @@ def _own_cameras(fields: Fields) -> Iterator[Calibration]:
                 yield replace(from_numbers(fx, fy, cx, cy, sides), name=index)
     else:
         yield from _matrices(fields, size)
+
+
+def _native_camera(fields: Fields, size: list[Any] | None) -> Calibration:
+    """Our own form, which may also hold what else is known of its frame."""
+    fx, fy, cx, cy = (fields[key] for key in _OURS[2:])
+    unit = fields.get("depth_unit")
+    timestamp = fields.get("timestamp")
+    return replace(
+        from_numbers(fx, fy, cx, cy, size, fields.get("distortion")),
+        unit=None if unit is None else parse_unit(unit),
+        pose=fields.get("pose"),
+        gravity=_checked_gravity(fields.get("gravity")),
+        # Other programs write the date of the calibration under this key.
+        timestamp=float(timestamp) if _is_finite_number(timestamp) else None,
+        registered=_checked_registered(fields.get("registered")),
+    )
+
+
+def _is_finite_number(value: Any) -> TypeGuard[float]:
+    return type(value) in (int, float) and math.isfinite(value)
+
+
+def _checked_gravity(given: Any) -> np.ndarray | None:
+    if given is None:
+        return None
+    is_vector = isinstance(given, list) and len(given) == 3 and all(map(_is_finite_number, given))
+    if not is_vector or not 0 < sum(value * value for value in given) < math.inf:
+        raise PlanewiseError(
+            "gravity is not a direction; give three numbers that point down in the camera frame, "
+            "such as [0, 1, 0], or remove the key"
+        )
+    return np.array(given, float)
+
+
+def _checked_registered(given: Any) -> bool:
+    word = "true" if given is None else str(given).lower()  # YAML and XML come as text
+    if word not in ("true", "false"):
+        raise PlanewiseError(
+            "registered is neither true nor false; write whether colour and depth line up"
+        )
+    return word == "true"
 
 
 def _matrices(fields: Fields, size: list[Any] | None) -> Iterator[Calibration]:

@@ -82,7 +82,8 @@ def _colmap(name: str, model: str, values: list[float]) -> Calibration:
     _, focals, coefficients = _COLMAP[model]
     if len(values) != 4 + focals + coefficients:
         raise PlanewiseError(f"camera {name} has the wrong number of values for {model}; check it")
-    fx, fy = (values[2], values[1 + focals])
+    fx = values[2]
+    fy = values[1 + focals]
     cx, cy, *rest = values[2 + focals :]
     distortion = rest + [0.0] * (4 - len(rest))
     # COLMAP's first pixel has its centre at 0.5.

@@ -1,26 +1,27 @@
 """Depth files. Each reader takes the path and the name after a #, if any."""
 
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from planewise.core.files import split_selector
-from planewise.io.depth import arrays, images, organised
 from planewise.io.depth.stored import StoredDepth
 
-READERS: dict[str, Callable[[Path, str], StoredDepth]] = {
-    **dict.fromkeys((".png", ".pgm"), images.read_image),
-    **dict.fromkeys((".tif", ".tiff"), images.read_tiff),
-    ".pfm": images.read_pfm,
-    ".exr": images.read_exr,
-    ".npy": arrays.read_npy,
-    **dict.fromkeys((".h5", ".hdf5", ".mat"), arrays.read_hdf5),
-    ".raw": arrays.read_raw,
-    ".depth": arrays.read_povray,
-    ".pcd": organised.read_pcd,
-    ".ply": organised.read_ply,
+# Readers are named by module and function, and imported when they are first needed.
+READERS = {
+    **dict.fromkeys((".png", ".pgm"), "images.read_image"),
+    **dict.fromkeys((".tif", ".tiff"), "images.read_tiff"),
+    ".pfm": "images.read_pfm",
+    ".exr": "images.read_exr",
+    ".npy": "arrays.read_npy",
+    **dict.fromkeys((".h5", ".hdf5", ".mat"), "arrays.read_hdf5"),
+    ".raw": "arrays.read_raw",
+    ".depth": "arrays.read_povray",
+    ".pcd": "organised.read_pcd",
+    ".ply": "organised.read_ply",
 }
 
 
 def read_stored_depth(source: Path) -> StoredDepth:
     path, part = split_selector(source)
-    return READERS.get(path.suffix.lower(), images.read_image)(path, part)
+    module, function = READERS.get(path.suffix.lower(), READERS[".png"]).split(".")
+    return getattr(import_module(f"{__name__}.{module}"), function)(path, part)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from planewise.core.errors import PlanewiseError, needs_extra
+from planewise.core.errors import OptionError, PlanewiseError, needs_extra
 from planewise.core.files import reading
 from planewise.io.cameras.texts import read_sidecar
 from planewise.io.depth.stored import StoredDepth, check_shape, choose_part, one_channel
@@ -48,7 +48,7 @@ def open_hdf5(path: Path, kind: str) -> Iterator[dict[str, Any]]:
 def read_hdf5(path: Path, part: str) -> StoredDepth:
     with open_hdf5(path, "HDF5 file") as arrays:
         if "depths" in arrays and "images" in arrays:
-            raise PlanewiseError(f"{path}: holds many frames; give it as the input, not as --depth")
+            raise OptionError(f"{path}: holds many frames; give it as the input, not as --depth")
         likely = [name for name in arrays if "depth" in name.lower()]
         name = choose_part(path, list(arrays), part, likely)
         color = None

@@ -9,11 +9,14 @@ from planewise.core.frame import median_depth
 from planewise.geometry.rays import rays_of
 from planewise.io.units import Unit, looks_rotated
 
-_SPARSE = 0.25
+_SPARSE = 0.25  # of the pixels
 _USUAL_MEDIAN = (0.15, 15.0)  # metres, indoors
+_BOW_SAMPLES = 24  # along the image's longer side
+_LEAST_BENDS = 50  # measured ones, below which their median says little
+_STRAIGHTER = 0.4  # share of the bend that may remain when the values are taken as ray length
 
 
-def depth_doubts(
+def depth_warnings(
     stored: np.ndarray, depth: np.ndarray, camera: Camera, unit: Unit | None
 ) -> Iterator[str]:
     coverage = np.mean(depth[::7, ::7] > 0)
@@ -30,12 +33,12 @@ def depth_doubts(
 
 def _bowed(depth: np.ndarray, camera: Camera) -> bool:
     """Whether inverse depth, which is linear on a plane, gets far straighter as ray length."""
-    step = max(1, max(depth.shape) // 24)
+    step = max(1, max(depth.shape) // _BOW_SAMPLES)
     z, x, y = (image[::step, ::step].astype(float) for image in (depth, *rays_of(camera)))
     inverse = 1 / np.where((z > 0) & np.isfinite(z), z, np.nan)
     bends = [
         abs(np.diff(w, 2) / w[:, 1:-1]) for w in (inverse, inverse * np.sqrt(x * x + y * y + 1))
     ]
-    if np.isfinite(bends[0]).sum() < 50:
+    if np.isfinite(bends[0]).sum() < _LEAST_BENDS:
         return False
-    return bool(np.nanmedian(bends[1]) < 0.4 * np.nanmedian(bends[0]))
+    return bool(np.nanmedian(bends[1]) < _STRAIGHTER * np.nanmedian(bends[0]))

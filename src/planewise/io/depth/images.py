@@ -6,7 +6,6 @@ from struct import error as StructError
 
 import cv2
 import numpy as np
-from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, SAMPLESPERPIXEL, ImageFileDirectory_v2
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError, needs_extra
@@ -15,6 +14,12 @@ from planewise.io.depth.stored import StoredDepth, check_shape, choose_part, one
 from planewise.io.images import open_image, quiet_decoders
 
 _MAX_EXR_VALUES = 400_000_000  # over all its channels, which are decoded together
+_BIG_TIFF = 43  # the version number of the variant whose header has 16 bytes, not 8
+_NYU_CODES = "NYU's raw frames hold sensor codes, which no scale fits; pass --depth-unit nyu-raw"
+_PFM_AMBIGUITY = (
+    "a PFM file may hold depth or disparity; pass --depth-unit m, or "
+    "--depth-kind disparity with --baseline"
+)
 
 
 def read_image(path: Path, part: str) -> StoredDepth:
@@ -23,15 +28,20 @@ def read_image(path: Path, part: str) -> StoredDepth:
         # Pillow cuts 16-bit colour to 8 bits, and stretches a PGM's values to the full range.
         if image.format == "PPM" or (image.format == "PNG" and values.ndim == 3):
             values = _decoded(path)
-    return StoredDepth(one_channel(values, path))
+    is_nyu_raw = path.suffix.lower() == ".pgm" and path.name.startswith("d-")
+    return StoredDepth(
+        one_channel(values, path), error_if_undecoded=_NYU_CODES if is_nyu_raw else ""
+    )
 
 
 def read_tiff(path: Path, part: str) -> StoredDepth:
     """Through OpenCV, because Pillow takes neither float64 nor deep colour."""
+    from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, SAMPLESPERPIXEL, ImageFileDirectory_v2
+
     faults = (SyntaxError, StructError, KeyError, TypeError, OverflowError)
     with reading(path, "TIFF image", *faults), path.open("rb") as file, quiet_decoders():
         header = file.read(16)
-        tags = ImageFileDirectory_v2(header if 43 in header[2:4] else header[:8])
+        tags = ImageFileDirectory_v2(header if _BIG_TIFF in header[2:4] else header[:8])
         file.seek(tags.next)
         tags.load(file)
         check_shape((tags[IMAGELENGTH], tags[IMAGEWIDTH], tags.get(SAMPLESPERPIXEL, 1)), path)
@@ -58,7 +68,8 @@ def read_pfm(path: Path, part: str) -> StoredDepth:
         check_shape(shape, path)
         kind = "<f4" if float(header[4]) < 0 else ">f4"
         values = np.memmap(path, kind, "r", header.end(), shape)
-        return StoredDepth(one_channel(np.array(values[::-1]), path))
+        upright = one_channel(np.array(values[::-1]), path)
+        return StoredDepth(upright, error_if_unexplained=_PFM_AMBIGUITY)
 
 
 def read_exr(path: Path, part: str) -> StoredDepth:

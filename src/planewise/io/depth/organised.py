@@ -16,6 +16,7 @@ _HEADER_BYTES = 4096
 _MOST_EXPANSION = 100  # LZF shrinks nothing by more
 _MOST_POINT_BYTES = 256
 _WORST_FIT = 1.5  # pixels, RMS
+_FITTED_POINTS = 20_000  # at most, from which the camera is found
 
 
 def _header_number(header: bytes, pattern: bytes) -> int:
@@ -77,7 +78,7 @@ def read_ply(path: Path, part: str) -> StoredDepth:
 def _as_depth(points: np.ndarray, color: np.ndarray | None, path: Path) -> StoredDepth:
     """The camera is the pinhole that puts each point on its own pixel."""
     rows, columns = np.nonzero(np.isfinite(points).all(axis=2) & (points[..., 2] > 0))
-    some = slice(None, None, len(rows) // 20_000 + 1)
+    some = slice(None, None, len(rows) // _FITTED_POINTS + 1)
     pixels = np.array([columns[some], rows[some]])
     seen = points[rows[some], columns[some]].astype(float)
     rays = seen.T[:2] / seen.T[2]
@@ -88,7 +89,8 @@ def _as_depth(points: np.ndarray, color: np.ndarray | None, path: Path) -> Store
             [np.polyfit(ray, pixel, 1) for ray, pixel in zip(rays, pixels, strict=True)]
         )
         error = np.sqrt(np.mean((rays * lines[:, :1] + lines[:, 1:] - pixels) ** 2))
-    (fx, cx), (fy, cy), (height, width) = *lines.tolist(), points.shape[:2]
+    (fx, cx), (fy, cy) = lines.tolist()
+    height, width = points.shape[:2]
     if not (error < _WORST_FIT and fx > 0 and fy > 0):
         raise PlanewiseError(
             f"{path}: its points do not lie on a pinhole camera's rays; save the cloud in the "

@@ -17,7 +17,10 @@ class StoredDepth:
     unit: Unit | None = None  # if the format states one
     calibration: Calibration | None = None
     color: np.ndarray | None = None  # (H, W, 3) uint8
-    note: str = ""
+    note: str = ""  # for the result's account of where its depth came from
+    # A reader that knows its values to be easily misread gives the error to raise:
+    error_if_unexplained: str = ""  # if the user gives neither a unit nor a depth kind
+    error_if_undecoded: str = ""  # if the unit is a mere scale
 
 
 def check_shape(shape: tuple[int, ...], path: Path) -> None:

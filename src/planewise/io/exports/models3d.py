@@ -5,6 +5,7 @@ import json
 import re
 import struct
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -12,15 +13,19 @@ from PIL import Image
 
 from planewise.geometry.meshes import PlaneMesh, joined
 from planewise.io.images import encode_image
+from planewise.io.outputs import TEXT_MARK
 
-MARK = "Made by planewise"  # near the start of every file, so that only ours are replaced
+if TYPE_CHECKING:
+    from trimesh import Scene
+
+_MATERIAL = "photo"
 _TO_GLTF = np.array([1.0, -1.0, -1.0])  # y up, looking along -z
 
 
 def levelling(gravity: np.ndarray | None) -> np.ndarray:
     """(3, 3): the least turn of glTF's axes that makes gravity point along -y."""
     up = np.array([0, 1.0, 0]) if gravity is None else -gravity * _TO_GLTF
-    axis = np.cross(up, (0, 1, 0)) + np.array([0, 0, 1e-12])
+    axis = np.cross(up, (0, 1, 0)) + np.array([0, 0, 1e-12])  # any axis, if up is along y
     return cv2.Rodrigues(axis / np.linalg.norm(axis) * np.arccos(np.clip(up[1], -1, 1)))[0]
 
 
@@ -33,23 +38,16 @@ def to_glb(
     """The vertices are the camera's, as (x, -y, -z). Their nodes turn them upright."""
     import trimesh  # here, because it is slow to import
 
-    asset = {"version": "2.0", "generator": MARK}
+    asset = {"version": "2.0", "generator": TEXT_MARK}
     if not meshes:  # which trimesh refuses
         text = json.dumps({"asset": asset, "scene": 0, "scenes": [{}]}).encode()
         text += b" " * (-len(text) % 4)
         return struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text), len(text), b"JSON") + text
-    scene = trimesh.Scene()
-    upright = np.eye(4)
-    upright[:3, :3] = levelling(gravity)
+    texture = Image.open(io.BytesIO(encode_image(atlas, "JPEG")))
     material = trimesh.visual.material.PBRMaterial(
-        "photo",
-        baseColorTexture=Image.open(io.BytesIO(encode_image(atlas, "JPEG"))),
-        metallicFactor=0.0,
+        _MATERIAL, baseColorTexture=texture, metallicFactor=0.0
     )
-    for mesh, uv in zip(meshes, uvs, strict=True):
-        visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
-        shape = trimesh.Trimesh(mesh.vertices * _TO_GLTF, mesh.faces, visual=visual, process=False)
-        scene.add_geometry(shape, node_name=mesh.name, geom_name=mesh.name, transform=upright)
+    scene = _upright_scene(meshes, uvs, gravity, material)
 
     def finish(tree: dict) -> None:
         tree["asset"] = asset
@@ -66,39 +64,50 @@ def material_name(name: str) -> str:
 
 
 def to_obj(
-    meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, name: str
-) -> tuple[bytes, bytes]:
-    """The OBJ and its MTL, which expect NAME.mtl and NAME.texture.jpg."""
-    lines = [f"# {MARK}. Metres; y is up, and the camera is at the origin.", f"mtllib {name}.mtl"]
-    first = 1
-    turn = levelling(gravity)
-    for mesh, uv in zip(meshes, uvs, strict=True):
-        lines += [f"o {mesh.name}", "usemtl photo"]
-        upright = mesh.vertices * _TO_GLTF @ turn.T
-        lines += [f"v {x:.5f} {y:.5f} {z:.5f}" for x, y, z in upright]
-        lines += [f"vt {u:.6f} {v:.6f}" for u, v in uv]
-        lines += [f"f {a}/{a} {b}/{b} {c}/{c}" for a, b, c in mesh.faces + first]
-        first += len(uv)
-    material = f"# {MARK}\nnewmtl photo\nKd 1 1 1\nmap_Kd {name}.texture.jpg\n"
-    return "\n".join([*lines, ""]).encode(errors="replace"), material.encode(errors="replace")
+    meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, mtl_name: str
+) -> bytes:
+    """OBJ has no nodes, so the vertices themselves are turned upright."""
+    import trimesh
+
+    material = trimesh.visual.material.SimpleMaterial()
+    material.name = _MATERIAL
+    scene = _upright_scene(meshes, uvs, gravity, material)
+    header = f"{TEXT_MARK}. Metres; y is up, and the camera is at the origin."
+    text = trimesh.exchange.obj.export_obj(
+        scene, include_normals=False, digits=6, mtl_name=mtl_name, header=header
+    )
+    return text.encode(errors="replace")
+
+
+def to_mtl(texture_name: str) -> bytes:
+    """Not by trimesh, which would rename the texture and compress it a second time."""
+    text = f"# {TEXT_MARK}\nnewmtl {_MATERIAL}\nKd 1 1 1\nmap_Kd {texture_name}\n"
+    return text.encode(errors="replace")
 
 
 def to_ply(meshes: Sequence[PlaneMesh]) -> bytes:
+    import trimesh
+
     vertices, colors, faces = joined(meshes)
-    lines = [
-        "ply",
-        "format ascii 1.0",
-        f"comment {MARK}. Metres, in the camera frame: x right, y down, z forward.",
-        f"element vertex {len(vertices)}",
-        *(f"property float {axis}" for axis in "xyz"),
-        *(f"property uchar {channel}" for channel in ("red", "green", "blue")),
-        f"element face {len(faces)}",
-        "property list uchar int vertex_indices",
-        "end_header",
-        *(
-            "{:.5f} {:.5f} {:.5f} {} {} {}".format(*v, *c)
-            for v, c in zip(vertices, colors, strict=True)
-        ),
-        *(f"3 {a} {b} {c}" for a, b, c in faces),
-    ]
-    return "\n".join([*lines, ""]).encode()
+    mesh = trimesh.Trimesh(vertices, faces, vertex_colors=colors.astype(np.uint8), process=False)
+    encoding = "ascii" if meshes else "binary"  # trimesh fails on an empty mesh as text
+    ply = trimesh.exchange.ply.export_ply(mesh, encoding=encoding, vertex_normal=False)
+    # trimesh takes no comment, so ours goes into its header afterwards.
+    comment = f"comment {TEXT_MARK}. Metres, in the camera frame: x right, y down, z forward."
+    return ply.replace(b"\nelement ", f"\n{comment}\nelement ".encode(), 1)
+
+
+def _upright_scene(
+    meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, material: Any
+) -> "Scene":
+    """A named node for each mesh, which turns it so that y is up."""
+    import trimesh
+
+    scene = trimesh.Scene()
+    upright = np.eye(4)
+    upright[:3, :3] = levelling(gravity)
+    for mesh, uv in zip(meshes, uvs, strict=True):
+        visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
+        shape = trimesh.Trimesh(mesh.vertices * _TO_GLTF, mesh.faces, visual=visual, process=False)
+        scene.add_geometry(shape, node_name=mesh.name, geom_name=mesh.name, transform=upright)
+    return scene

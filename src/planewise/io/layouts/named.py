@@ -23,6 +23,7 @@ _MEMBER = re.compile(
     r"|(?P<ignore>ignore)\.png|(?P<masks>masks)\.json|(?P<pose>pose)\.txt)",
     re.IGNORECASE,
 )
+_ONLY_DEPTH = READERS.keys() - {".png", ".tif", ".tiff"}  # endings that no photo has
 _RESULT = re.compile(r".*\.(planes|overlay|predicted-depth|retextured)\.\w+")
 
 
@@ -63,8 +64,8 @@ def find_photos(folder: Path, options: ReadOptions) -> Listing:
             "NAME.color.jpg, or put them in the folders depth and color"
         )
     stems = {path.stem for path in paths}
-    named = (lambda path: path.stem) if len(stems) == len(paths) else (lambda path: path.name)
-    return Listing("photos", [Entry(named(path), path) for path in paths])
+    unique = len(stems) == len(paths)
+    return Listing("photos", [Entry(path.stem if unique else path.name, path) for path in paths])
 
 
 def single_frame(color: Path | None, depth: Path | None) -> Entry:
@@ -73,11 +74,7 @@ def single_frame(color: Path | None, depth: Path | None) -> Entry:
     if first is None:
         raise PlanewiseError("no input; give a folder, a recording, an image or --depth FILE")
     member = _MEMBER.fullmatch(first.name)
-    only_depth = first.suffix.lower().partition("#")[0] in READERS.keys() - {
-        ".png",
-        ".tif",
-        ".tiff",
-    }
+    only_depth = first.suffix.lower().partition("#")[0] in _ONLY_DEPTH
     if depth is None and (only_depth or (member and member["depth"])):
         color = None
         depth = first

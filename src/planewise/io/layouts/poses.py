@@ -8,6 +8,7 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.geometry.rigid import from_rotation_vector
+from planewise.io.layouts.listing import PAIRED_SECONDS
 from planewise.io.texts import finite, parse_numbers, read_lines
 
 FROM_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])  # for cameras that look along -z, with y up
@@ -31,5 +32,9 @@ def pose_at(time: float, times: np.ndarray, poses: Sequence[np.ndarray]) -> np.n
         step = np.linalg.pinv(np.nan_to_num(poses[after - 1])) @ poses[after]
         turn = cv2.Rodrigues(step[:3, :3].copy())[0]
         return finite(poses[after - 1] @ from_rotation_vector(share * turn, share * step[:3, 3]))
-    near = [i for i in (after - 1, after) if 0 <= i < len(times) and abs(times[i] - time) <= 0.02]
+    near = [
+        i
+        for i in (after - 1, after)
+        if 0 <= i < len(times) and abs(times[i] - time) <= PAIRED_SECONDS
+    ]
     return finite(poses[near[0]]) if near else None

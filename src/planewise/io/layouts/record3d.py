@@ -118,7 +118,8 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
 
 def _unpacked_size(packed: bytes) -> int:
     """From the LZFSE blocks' headers, because the library takes no limit."""
-    at = total = 0
+    at = 0
+    total = 0
     while (kind := packed[at : at + 4]) != b"bvx$":
         (size,) = struct.unpack_from("<I", packed, at + 4)
         if kind == b"bvx-":
