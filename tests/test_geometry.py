@@ -34,11 +34,11 @@ def test_fits_equal_weighted_least_squares(seed):
     grid = grid_of(depth * (rng.random(SMALL.shape) > 0.2))
     labels = rng.integers(0, 3, SMALL.shape, dtype=np.int32)
     noise = rng.uniform(0.5, 2, SMALL.shape).astype(np.float32)
-    moments = region_moments(labels, 3, grid.inverse, grid.rays, noise)
+    moments = region_moments(labels, 3, grid.inverse_depth, grid.rays, noise)
     for label in (1, 2):
-        own = (labels == label) & (grid.inverse > 0)
+        own = (labels == label) & (grid.inverse_depth > 0)
         design = rays(SMALL)[own] / noise[own, None]
-        target = (grid.inverse / noise)[own]
+        target = (grid.inverse_depth / noise)[own]
         expected, (squares,), *_ = np.linalg.lstsq(design, target)
         np.testing.assert_allclose(solve_all(moments)[label], expected, atol=1e-5)
         assert misfit(moments[label], tuple(expected)) == pytest.approx(squares / own.sum(), 1e-3)
@@ -49,12 +49,12 @@ def test_binning_keeps_a_plane(step):
     normal, offset = random_plane(np.random.default_rng(step))
     grid = make_grid(depth_of((normal, offset), rays(CAMERA)).astype(np.float32), CAMERA, step)
     expected = 1 / depth_of((normal, offset), rays(grid.camera))
-    np.testing.assert_allclose(grid.inverse[:-1, :-1], expected[:-1, :-1], rtol=1e-5)
+    np.testing.assert_allclose(grid.inverse_depth[:-1, :-1], expected[:-1, :-1], rtol=1e-5)
 
 
 def test_binning_never_blends_across_a_jump_or_a_hole():
     depth = np.random.default_rng(0).choice(np.float32([0, 1, 2]), CAMERA.shape)
-    assert set(np.unique(make_grid(depth, CAMERA).inverse)) == {0, 0.5, 1}
+    assert set(np.unique(make_grid(depth, CAMERA).inverse_depth)) == {0, 0.5, 1}
 
 
 def test_outliers_barely_move_a_robust_fit():
@@ -63,8 +63,8 @@ def test_outliers_barely_move_a_robust_fit():
     depth[:40, :60] -= 0.1
     grid = grid_of(depth)
     noise = ONES * np.float32(1e-3)
-    plain = solve_all(region_moments(WHOLE, 2, grid.inverse, grid.rays, noise))
-    robust = robust_fits(WHOLE, plain, grid.inverse, grid.rays, noise)
+    plain = solve_all(region_moments(WHOLE, 2, grid.inverse_depth, grid.rays, noise))
+    robust = robust_fits(WHOLE, plain, grid.inverse_depth, grid.rays, noise)
     before, after = (degrees_between(equations(fits)[0][1], normal) for fits in (plain, robust))
     assert before > 0.3 and after < before / 8
 
@@ -74,7 +74,9 @@ def test_noise_is_recovered_from_the_frame(scale, power):
     depth = depth_of(plane((0, -1, -0.9), 1.6), rays(SMALL))
     sigma = scale * depth**power
     grid = grid_of(depth + sigma * np.random.default_rng(0).normal(size=depth.shape))
-    noise = find_seeds(grid.inverse, grid.rays, WHOLE > 0, ONES, 0 * ONES, grid.focal, TUNING).noise
+    noise = find_seeds(
+        grid.inverse_depth, grid.rays, WHOLE > 0, ONES, 0 * ONES, grid.focal, TUNING
+    ).noise
     far = depth > np.median(depth)
     np.testing.assert_allclose((noise * depth**2 / sigma)[far].mean(), 1, atol=0.1)
 
@@ -86,9 +88,11 @@ def test_bending_is_the_angle_of_the_arc(radius):
     centre = 1.5 + radius
     depth = (centre - np.sqrt(centre**2 - a * (centre**2 - radius**2))) / a
     grid = grid_of(depth)
-    moments = region_moments(WHOLE, 2, grid.inverse, grid.rays, ONES)
+    moments = region_moments(WHOLE, 2, grid.inverse_depth, grid.rays, ONES)
     runs = find_runs(WHOLE.astype(np.uint8), 28)
-    turn, explained = bending(runs, np.ones(len(runs), np.int32), moments, grid.inverse, grid.rays)
+    turn, explained = bending(
+        runs, np.ones(len(runs), np.int32), moments, grid.inverse_depth, grid.rays
+    )
     arc = 2 * np.arcsin(np.max(directions[..., 0] * depth) / radius)
     assert turn[1] == pytest.approx(arc, rel=0.15) and explained[1] > 0.95
 
@@ -112,11 +116,11 @@ def test_runs_give_the_connected_components(seed):
 def test_growth_fills_just_the_cells_that_it_can_reach(seed):
     rng = np.random.default_rng(seed)
     grid = make_grid(np.ones(rng.integers(1, 50, 2), np.float32), CAMERA)
-    tolerance = (rng.random(grid.inverse.shape) < 0.6).astype(np.float32)
+    tolerance = (rng.random(grid.shape) < 0.6).astype(np.float32)
     seeds = (rng.random(tolerance.shape) < 0.02).astype(np.int32)
     fits = np.array([[0, 0, 0], [0, 0, 1.0]])
     edges = rng.random(tolerance.shape, np.float32)
-    grown = grow(seeds, fits, np.ones(2), grid.inverse, grid.rays, tolerance, edges, 1.0)
+    grown = grow(seeds, fits, np.ones(2), grid.inverse_depth, grid.rays, tolerance, edges, 1.0)
     assert np.array_equal(grown, ndimage.binary_propagation(seeds, mask=tolerance + seeds > 0))
 
 
@@ -150,7 +154,7 @@ def test_any_maps_give_a_consistent_result(seed):
         blocks(camera.shape) > rng.random() / 2
     )
     grid = make_grid(depth, camera)
-    shape = grid.inverse.shape
+    shape = grid.shape
     labels, planes = find_planes(depth, camera, grid, blocks(shape) ** 0.05, blocks(shape) ** 2)
     areas = planes.pixels.tolist()
     assert np.bincount(labels.ravel())[1:].tolist() == areas == sorted(areas, reverse=True)

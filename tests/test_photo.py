@@ -13,7 +13,7 @@ from scenes import CAMERA, degrees_between, rays
 from scipy.spatial.transform import Rotation
 
 import planewise as pw
-from planewise.extraction.steps.manhattan import find_lines, squared_up
+from planewise.extraction.steps.manhattan import align_normals, find_lines
 from planewise.extraction.steps.upsampling import follow_edges
 from planewise.nn.dinov2 import TAPPED
 from planewise.nn.layers import normalised
@@ -171,5 +171,5 @@ def test_lines_correct_a_turn_of_all_the_normals():
         )
     true = np.vstack([axes.T, axes @ (0.6, 0.8, 0)])  # the last is a slope, and must stay one
     turned = Rotation.from_rotvec([0.09, -0.07, 0.03]).apply(true)
-    found = squared_up(turned, np.array([0.4, 0.3, 0.2, 0.1]), find_lines(picture, CAMERA))
+    found = align_normals(turned, np.array([0.4, 0.3, 0.2, 0.1]), find_lines(picture, CAMERA))
     assert max(map(degrees_between, found, true)) < 1.5 < min(map(degrees_between, turned, true))

@@ -1,24 +1,24 @@
 """From a network's overlapping masks and measured depth to planes, at most one for each mask."""
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.extraction.depth import finish_planes, reach_of
-from planewise.extraction.steps.adjacency import Maps, far_links, near_links
-from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, shipped_judges
-from planewise.extraction.steps.growth import grow
+from planewise.extraction.depth import GridPlanes, finish_planes
+from planewise.extraction.steps.adjacency import Maps
+from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, shipped_classifiers
+from planewise.extraction.steps.growth import grow, inlier_tolerance
 from planewise.extraction.steps.holes import bridge_gaps
-from planewise.extraction.steps.merging import NO_RECORD, merge
-from planewise.extraction.steps.seeds import find_seeds
+from planewise.extraction.steps.merging import RegionGraph
+from planewise.extraction.steps.seeds import frame_noise
 from planewise.extraction.steps.statistics import PlaneTable
-from planewise.extraction.thresholds import TUNING
+from planewise.extraction.thresholds import DEPTH, MASKS, MaskThresholds
 from planewise.geometry.fitting import (
     CELLS,
+    MOMENTS,
     Fit,
-    misfit,
+    add_moments,
+    mean_squared_residual,
     region_moments,
     robust_fits,
     solve,
@@ -29,23 +29,14 @@ from planewise.geometry.labelmaps import relabel
 from planewise.jit import kernel
 
 _DUPLICATE = 0.5  # share of a mask that better ones may cover
-_TRIES = 16  # planes tried for each mask
-
-
-class MaskTuning(NamedTuple):
-    tile: int = 5  # cells along a side
-    misfit: float = 2.5  # RMS distance of a tile from its plane, in units of the noise
-    noise: float = 1.3  # over the estimate
-    share: float = 0.2  # of a mask, that must be free and lie on its plane
-    tiles: float = 12  # of the smallest plane
-    slack: float = 1.7  # over the reach of the `rgbd` model
-    margin: int = 41  # cells: the window within which a plane may grow beyond its tiles
-    merge_near: float = 0.0  # log odds
-    merge_apart: float = 0.0
-
-
-MASK_TUNING = MaskTuning()
-PROMPTED_TUNING = MaskTuning(tiles=2, slack=1.0, margin=15)  # no neighbour is there to push back
+_LEAST_SCORE = 1e-3  # a mask with a score of 0 still wins over none
+_HYPOTHESES = 16  # planes tried for each mask
+_REFITS = 4  # of each: one tile's tilt is rough, and improves as others join
+_MEASURED_SHARE = 1 / 3  # of a tile's cells, that must have depth
+_CORE_WINDOW = np.ones((5, 5), np.uint8)
+# These stand in for the planarity map, which masks come without.
+_PLANARITY_INSIDE = np.float32(0.9)
+_PLANARITY_OUTSIDE = np.float32(0.3)
 
 
 def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -60,7 +51,8 @@ def resolve_overlaps(logits: np.ndarray, scores: np.ndarray, shape: tuple[int, .
         mask = logits[index] > 0
         if np.count_nonzero(mask & taken) < _DUPLICATE * np.count_nonzero(mask):
             taken |= mask
-            claim = np.tanh(cv2.resize(logits[index], shape[::-1]) / 2) * max(scores[index], 1e-3)
+            confidence = np.tanh(cv2.resize(logits[index], shape[::-1]) / 2)
+            claim = confidence * max(scores[index], _LEAST_SCORE)
             labels[claim > best] = index + 1
             best = np.maximum(best, claim)
     return labels
@@ -72,105 +64,123 @@ def planes_from_masks(
     depth: np.ndarray,
     camera: Camera,
     grid: Grid,
-    tuning: MaskTuning = MASK_TUNING,
+    thresholds: MaskThresholds = MASKS,
 ) -> tuple[np.ndarray, PlaneTable]:
     """`logits` (K, h, w) cover the whole view, and have `scores` (K,).
 
     Best first, each mask takes the free tiles that lie on its main plane. So the depth settles
     overlaps, and a mask that spills over a crease does not rob its neighbour.
     """
-    inverse = grid.inverse
-    rays = grid.rays
+    inverse_depth = grid.inverse_depth
     count = 1 + len(scores)
-    rough = resolve_overlaps(logits, scores, inverse.shape)
-    inside = _cores(rough) & (inverse > 0)
-    flat = np.ones_like(inverse)
-    no_edges = np.zeros_like(inverse)
-    focal = grid.focal
-    noise = find_seeds(inverse, rays, inside, flat, no_edges, focal, TUNING).noise
-    noise *= np.float32(tuning.noise)
+    masks = resolve_overlaps(logits, scores, grid.shape)
+    noise = frame_noise(grid, _cores(masks) & (inverse_depth > 0), DEPTH)
+    noise *= np.float32(thresholds.noise)
 
-    down, across = (np.arange(side, dtype=np.int32) // tuning.tile for side in inverse.shape)
-    size = (int(across[-1]) + 1, int(down[-1]) + 1)
-    tiles = 1 + down[:, None] * size[0] + across
-    claims = np.zeros((len(scores), 1 + size[0] * size[1]), bool)
-    for row, mask in zip(claims, logits, strict=True):
-        row[1:] = cv2.resize(mask, size).ravel() > 0
-    tile_moments = region_moments(tiles, claims.shape[1], inverse, rays, noise)
-    order = np.argsort(-scores, kind="stable")
-    seeds = relabel(tiles, _claim(tile_moments, size[0], claims, order, tuning)) * (inverse > 0)
+    tiles = _claimed_tiles(logits, scores, grid, noise, thresholds)
+    seeds = tiles * (inverse_depth > 0)
+    window = np.ones((thresholds.margin, thresholds.margin), np.uint8)
+    near_a_seed = cv2.dilate((seeds > 0).view(np.uint8), window) > 0
 
-    near = cv2.dilate((seeds > 0).view(np.uint8), np.ones((tuning.margin,) * 2, np.uint8)) > 0
-    reach = reach_of(inverse, noise, focal, TUNING)
-    tolerance = reach * (near & bridge_gaps(inverse))
-    slack = np.full(count, tuning.slack)
-    moments = region_moments(seeds, count, inverse, rays, noise)
-    maps = Maps(inverse, rays, noise, flat, no_edges + UNKNOWN_EDGE)
-    judges = shipped_judges()
-    links, rims = near_links(seeds, moments, maps)
-    owner = merge(links, moments, judges.near, tuning.merge_near, True, focal, NO_RECORD)
-    links = far_links(links, rims, owner, moments, maps, TUNING.see_through)
-    owner = merge(links, moments, judges.apart, tuning.merge_apart, False, focal, NO_RECORD)[owner]
-    seeds = relabel(seeds, owner) * _cores(relabel(tiles, owner))  # growth redraws the tiles' rims
-    fits = robust_fits(seeds, solve_all(moments), inverse, rays, noise)
-    cells = grow(seeds, fits, slack, inverse, rays, tolerance, no_edges, 0.0)
-    best = np.zeros(count)
-    np.maximum.at(best, owner[1:], scores)
-    planarity = np.where(rough > 0, np.float32(0.9), np.float32(0.3))
-    return finish_planes(cells, fits, best, planarity, noise, reach, grid, depth, camera, TUNING)
+    moments = region_moments(seeds, count, inverse_depth, grid.rays, noise)
+    ones = np.ones_like(inverse_depth)
+    maps = Maps(inverse_depth, grid.rays, noise, ones, UNKNOWN_EDGE * ones)
+    classifiers = shipped_classifiers()
+    graph = RegionGraph(seeds, moments, maps, grid.focal)
+    graph.merge_adjacent(classifiers.near, thresholds.merge_near)
+    graph.merge_separated(classifiers.apart, thresholds.merge_apart, DEPTH.see_through)
+    merged_scores = np.zeros(count)
+    np.maximum.at(merged_scores, graph.owner[1:], scores)
+
+    # Growth redraws the tiles' blocky boundaries.
+    seeds = relabel(seeds, graph.owner) * _cores(relabel(tiles, graph.owner))
+    fits = robust_fits(seeds, solve_all(graph.moments), inverse_depth, grid.rays, noise)
+    tolerance = inlier_tolerance(grid, noise, DEPTH)
+    growth_tolerance = tolerance * (near_a_seed & bridge_gaps(inverse_depth))
+    slack = np.full(count, thresholds.slack)
+    cells = grow(seeds, fits, slack, inverse_depth, grid.rays, growth_tolerance, 0 * ones, 0.0)
+    planarity = np.where(masks > 0, _PLANARITY_INSIDE, _PLANARITY_OUTSIDE)
+    planes = GridPlanes(cells, fits, merged_scores, planarity, noise, tolerance)
+    return finish_planes(planes, grid, depth, camera, DEPTH)
 
 
 def _cores(labels: np.ndarray) -> np.ndarray:
     """The labelled cells that lie over two cells from another label."""
-    rims = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))
-    return (rims == 0) & (labels > 0)
+    change = cv2.morphologyEx(labels.astype(np.uint16), cv2.MORPH_GRADIENT, _CORE_WINDOW)
+    return (change == 0) & (labels > 0)
+
+
+def _claimed_tiles(
+    logits: np.ndarray,
+    scores: np.ndarray,
+    grid: Grid,
+    noise: np.ndarray,
+    thresholds: MaskThresholds,
+) -> np.ndarray:
+    """(h, w) int32: the label of the mask that took each cell's tile, or 0."""
+    down, across = (np.arange(side, dtype=np.int32) // thresholds.tile for side in grid.shape)
+    rows = int(down[-1]) + 1
+    columns = int(across[-1]) + 1
+    tiles = 1 + down[:, None] * columns + across
+    moments = region_moments(tiles, 1 + rows * columns, grid.inverse_depth, grid.rays, noise)
+    measured = moments[:, CELLS] >= _MEASURED_SHARE * thresholds.tile**2
+    owner = np.zeros(len(moments), np.int32)
+    limit = thresholds.tile_rms**2
+    for mask in np.argsort(-scores, kind="stable").tolist():
+        covered = measured & np.append(False, cv2.resize(logits[mask], (columns, rows)) > 0)
+        free = measured & (owner == 0)
+        candidates = np.flatnonzero(covered & free)
+        fit, inliers = _main_plane(moments, candidates, limit)
+        if inliers >= max(thresholds.tiles, thresholds.share * covered.sum()):
+            owner[_flood(candidates, free, columns, moments, fit, limit)] = mask + 1
+    return relabel(tiles, owner)
 
 
 @kernel
 def _main_plane(moments: np.ndarray, tiles: np.ndarray, limit: float) -> tuple[Fit, int]:
-    """The plane that holds the most of these tiles, and how many."""
+    """The plane on which most of these tiles have a mean squared residual under `limit`, and the
+    number of them."""
     best = (0.0, 0.0, 0.0)
-    most = 0
-    total = np.empty(moments.shape[1])
-    for start in tiles[:: len(tiles) // _TRIES + 1]:
+    most_inliers = 0
+    joint = np.empty(MOMENTS)
+    for start in tiles[:: len(tiles) // _HYPOTHESES + 1]:
         fit = solve(moments[start])
-        held = 0
-        for _ in range(4):  # one tile's tilt is rough, and improves as others join
-            total[:] = 0
-            held = 0
+        inliers = 0
+        for _ in range(_REFITS):
+            joint[:] = 0
+            inliers = 0
             for tile in tiles:
-                if misfit(moments[tile], fit) < limit:
-                    held += 1
-                    for k in range(len(total)):
-                        total[k] += moments[tile, k]
-            fit = solve(total)
-        if held > most:
+                if mean_squared_residual(moments[tile], fit) < limit:
+                    inliers += 1
+                    add_moments(joint, moments[tile], joint)
+            fit = solve(joint)
+        if inliers > most_inliers:
             best = fit
-            most = held
-    return best, most
+            most_inliers = inliers
+    return best, most_inliers
 
 
 @kernel
-def _claim(
-    moments: np.ndarray, columns: int, claims: np.ndarray, order: np.ndarray, tuning: MaskTuning
+def _flood(
+    starts: np.ndarray,  # (S,) tiles, numbered from 1 in reading order
+    free: np.ndarray,  # (T,) bool
+    columns: int,
+    moments: np.ndarray,  # (T, MOMENTS)
+    fit: Fit,
+    limit: float,
 ) -> np.ndarray:
-    """The label of each tile. `claims` (masks, tiles) says which tiles each mask covers."""
-    owner = np.zeros(len(moments), np.int32)
-    limit = tuning.misfit**2
-    measured = moments[:, CELLS] >= tuning.tile**2 / 3
-    for mask in order:
-        own = measured & claims[mask]
-        free = measured & (owner == 0)
-        fit, held = _main_plane(moments, np.flatnonzero(own & free), limit)
-        if held >= max(tuning.tiles, tuning.share * own.sum()):
-            # From the mask, it spreads to every adjoining tile that lies on the same plane.
-            waiting = list(np.flatnonzero(own & free))
-            while waiting:
-                tile = waiting.pop()
-                if 0 < tile < len(free) and free[tile] and misfit(moments[tile], fit) < limit:
-                    owner[tile] = mask + 1
-                    free[tile] = False
-                    column = (tile - 1) % columns
-                    sides = (tile - (column > 0), tile + (column < columns - 1))
-                    waiting.extend((*sides, tile - columns, tile + columns))
-    return owner
+    """(T,) bool: the free tiles on the plane that can be reached from `starts` over such tiles."""
+    reached = np.zeros(len(free), np.bool_)
+    waiting = list(starts)
+    while waiting:
+        tile = waiting.pop()
+        if not 0 < tile < len(free) or reached[tile] or not free[tile]:
+            continue
+        if mean_squared_residual(moments[tile], fit) < limit:
+            reached[tile] = True
+            column = (tile - 1) % columns
+            waiting.append(tile - (column > 0))
+            waiting.append(tile + (column < columns - 1))
+            waiting.append(tile - columns)
+            waiting.append(tile + columns)
+    return reached

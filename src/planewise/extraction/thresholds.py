@@ -1,68 +1,89 @@
-"""Every threshold of the geometry. One setting serves all sensors.
+"""The thresholds that were fitted for each kind of input. One setting serves all sensors.
 
 Unless marked, distances are in units of the frame's own noise, and sizes in cells of the grid.
+Constants that were not fitted stand at the top of the step that uses them.
 """
 
 from typing import NamedTuple
 
 
-class Tuning(NamedTuple):
+class DepthThresholds(NamedTuple):
     # Seeds
     seed_planarity: float = 0.55  # least probability of a seed's cells
     seed_edge: float = 0.227  # highest edge probability within a seed
     narrow_edge: float = 0.382  # the same, for faces that have no seed yet
-    seed_cells: int = 6
-    leak: float = 2.5  # a rougher seed spans several planes
+    seed_cells: int = 6  # the smallest seed
+    seed_rms: float = 2.5  # a rougher seed spans several planes
 
     # Noise
     least_noise: float = 0.17  # cell widths: what "flat" means for a perfect sensor
     near_noise: float = 0.2  # least noise in metres, over that at the median depth
     most_noise: float = 0.006  # of the depth
 
-    # The log odds that a judge must give
+    # The logits that the classifiers must give
     merge_near: float = -2.95
     merge_apart: float = 0.5
     see_through: float = 0.3  # share of a gap that may lie behind the plane
     curved: float = 1.04  # below which a region is no plane
     small_plane: float = 8.33  # for the smallest plane
-    smallness: float = 1.74  # less for each e-fold of its size
+    size_discount: float = 1.74  # less for each e-fold of its size
     plane_cells: int = 12  # the smallest plane
 
     # Growth
-    reach: float = 7.1  # how far from its plane a cell may lie
-    reach_cells: float = 1.05  # the least reach, in cell widths
-    reach_cap: float = 0.035  # the most, over the depth
-    curved_reach: float = 0.253  # share of the reach that is left on a curved region
+    tolerance: float = 7.1  # how far from its plane a cell may lie
+    least_tolerance: float = 1.05  # cell widths
+    most_tolerance: float = 0.035  # of the depth
+    curved_tolerance: float = 0.253  # share of the tolerance that is left on a curved region
     grow_planarity: float = 0.0771  # least probability of a cell that joins a plane
     grow_edge: float = 5.0  # weight of edges against distance, when planes compete
     hole_cells: int = 150  # the largest hole that is filled
-    speck_weight: float = 4.0  # how many cells of a hole one measured cell counts as
+    measured_weight: float = 4.0  # how many cells of a hole one measured cell counts as
 
     # Boundaries
     crease: float = 1.7  # cells from two planes' intersection within which a boundary snaps to it
     crease_far: float = 8.0  # the same, where the planes lie within `crease_noise` of each other
     crease_noise: float = 2.5
-    pixel_reach: float = 3.0  # a pixel's reach, over a cell's
-    rim: float = 0.7  # cost of leaving a surely planar pixel at a plane's rim unlabelled
+    pixel_tolerance: float = 3.0  # a pixel's tolerance, over a cell's
+    unlabelled_cost: float = 0.7  # of leaving a surely planar pixel beside a plane unlabelled
 
 
-TUNING = Tuning()
+class MaskThresholds(NamedTuple):
+    tile: int = 5  # cells along a side
+    tile_rms: float = 2.5  # how far from its plane a tile may lie
+    noise: float = 1.3  # over the estimate
+    share: float = 0.2  # of a mask, that must be free and lie on its plane
+    tiles: float = 12.0  # of the smallest plane
+    slack: float = 1.7  # over the inlier tolerance of the `rgbd` model
+    margin: int = 41  # the window within which a plane may grow beyond its tiles
+    merge_near: float = 0.0  # logits
+    merge_apart: float = 0.0
 
-# The judges learn from rendered scenes. Real rooms are rougher, so each judge leans: its log odds
-# gain this much for each e-fold by which a feature exceeds its typical value.
-LEANINGS: dict[str, dict[str, tuple[float, float]]] = {
-    "near": {
-        "cells": (-0.74, 150),
-        "shift": (-0.46, 4.5),
-        "tilt": (-0.4, 2.7),
-        "turn": (0.095, 0.082),
-        "precision": (-1.8, 330),
-    },
-    "apart": {"gap": (-1.9, 20)},
-    "flat": {
-        "cells": (0.67, 300),
-        "doubt": (-1.9, 0.082),
-        "turn": (-0.33, 0.37),
-        "precision": (3.0, 330),
-    },
-}
+
+class PhotoThresholds(NamedTuple):
+    seed_planarity: float = 0.45  # least probability of a seed's cells
+    seed_edge: float = 0.33  # highest edge probability within a seed
+    patch: int = 10  # cells along the side of a seed
+    normal_weight: float = 1.5  # of the normals beside the embeddings
+    merge: float = 5.5  # squared distance of two regions' features within which they are one
+    merge_apart: float = 1.5  # the same, for regions that do not touch
+    plane_cells: int = 70  # of the seeds of the smallest plane
+    grow_planarity: float = 0.25  # least probability of a cell that joins a plane
+    tolerance: float = 0.4  # how far from its plane a cell may lie, over its depth
+    grow_edge: float = 3.0  # weight of edges against that distance
+    crease_noise: float = 0.0032  # of the depth
+
+
+class ManhattanThresholds(NamedTuple):
+    spread: float = 0.2  # radians within which a normal counts for an axis
+    line_weight: float = 20.0  # of lines as long as the image is wide, against all the planes
+    first_line_spread: float = 0.12  # radians within which a line counts for an axis, at first
+    last_line_spread: float = 0.03  # and in the end
+    snap: float = 0.25  # radians within which a plane is laid on an axis
+
+
+DEPTH = DepthThresholds()
+MASKS = MaskThresholds()
+# A prompted plane has no neighbour to push back against its growth.
+PROMPTED_MASKS = MaskThresholds(tiles=2.0, slack=1.0, margin=15)
+PHOTO = PhotoThresholds()
+MANHATTAN = ManhattanThresholds()

@@ -8,44 +8,51 @@ import numpy as np
 from planewise.jit import kernel
 
 BLOCK = 4  # cells along a side, so that a block's line of bytes moves as one uint32
+_PER_BYTE = np.float32(1 / 255)
 
 
 def to_blocks(images: np.ndarray) -> np.ndarray:
     """(C, h, w) uint8 to (h/4, w/4, C·4·4)."""
-    return _gathered(images.view(np.uint32)).view(np.uint8)
+    channels, height, width = images.shape
+    blocks = np.empty((height // BLOCK, width // BLOCK, channels * BLOCK), np.uint32)
+    _gather(images.view(np.uint32), blocks)
+    return blocks.view(np.uint8)
 
 
 def probabilities(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """(h/4, w/4, C·4·4) bytes of 0 to 255, to (C, *shape) float32 of 0 to 1."""
-    return _spread(blocks.view(np.uint32), *shape)
+    maps = np.empty((blocks.shape[2] // BLOCK**2, *shape), np.float32)
+    line = np.empty(blocks.shape[1], np.uint32)
+    _scatter(blocks.view(np.uint32), line, line.view(np.uint8), maps)
+    return maps
 
 
 @kernel
-def _gathered(images: np.ndarray) -> np.ndarray:
-    channels, height, columns = images.shape
-    blocks = np.empty((height // BLOCK, columns, channels * BLOCK), np.uint32)
+def _gather(images: np.ndarray, blocks: np.ndarray) -> None:
+    """From (C, h, w/4) into (h/4, w/4, C·4), both uint32."""
+    channels, _, columns = images.shape
     for row in range(len(blocks)):
         for channel in range(channels):
             for column in range(columns):
                 for line in range(BLOCK):
+                    v = np.uint64(row * BLOCK + line)
                     place = np.uint64(channel * BLOCK + line)
-                    blocks[row, column, place] = images[
-                        channel, np.uint64(row * BLOCK + line), column
-                    ]
-    return blocks
+                    blocks[row, column, place] = images[channel, v, column]
 
 
 @kernel
-def _spread(blocks: np.ndarray, height: int, width: int) -> np.ndarray:
-    maps = np.empty((blocks.shape[2] // BLOCK, height, width), np.float32)
-    packed = np.empty(blocks.shape[1], np.uint32)
-    line = packed.view(np.uint8)
-    for channel in range(len(maps)):
+def _scatter(
+    blocks: np.ndarray,  # (h/4, w/4, C·4) uint32
+    line: np.ndarray,  # (w/4,) uint32 scratch
+    line_bytes: np.ndarray,  # (w,) uint8: the same memory
+    maps: np.ndarray,  # (C, height, width) float32, written
+) -> None:
+    channels, height, width = maps.shape
+    for channel in range(channels):
         for v in range(height):
             row = np.uint64(v // BLOCK)
             place = np.uint64(channel * BLOCK + v % BLOCK)
-            for column in range(len(packed)):
-                packed[column] = blocks[row, column, place]
+            for column in range(len(line)):
+                line[column] = blocks[row, column, place]
             for u in range(width):
-                maps[channel, v, u] = np.float32(line[u]) * np.float32(1 / 255)
-    return maps
+                maps[channel, v, u] = np.float32(line_bytes[u]) * _PER_BYTE

@@ -2,34 +2,35 @@
 
 import numpy as np
 
-from planewise.jit import kernel
+from planewise.jit import kernel, subkernel
 
 MAX_LABELS = 4096  # bounds the table of overlaps between two maps
+_BLOCK = 16  # labels that one vector instruction compares
 
 
 @kernel
-def relabel(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
-    """Replace each label by its entry in `names`, in place. Returns `labels`."""
+def relabel(labels: np.ndarray, label_lut: np.ndarray) -> np.ndarray:
+    """Replace each label by its entry in the look-up table, in place. Returns `labels`."""
     for v in range(labels.shape[0]):
         for u in range(labels.shape[1]):
-            labels[v, u] = names[np.uint32(labels[v, u])]
+            labels[v, u] = label_lut[np.uint32(labels[v, u])]
     return labels
 
 
-@kernel
+@subkernel
 def run_end(labels: np.ndarray, row: int, start: int) -> int:
     """The column after the run of equal labels that begins at `start`."""
     v = np.uint64(row)
     width = labels.shape[1]
     label = labels[v, np.uint64(start)]
     column = start + 1
-    while column + 16 <= width:  # whole blocks compare at once
-        change = np.int32(0)
-        for k in range(16):
-            change = np.int32(change | labels[v, np.uint64(column + k)] ^ label)
-        if change:
+    while column + _BLOCK <= width:
+        differing_bits = np.int32(0)
+        for k in range(_BLOCK):
+            differing_bits = np.int32(differing_bits | labels[v, np.uint64(column + k)] ^ label)
+        if differing_bits:
             break
-        column += 16
+        column += _BLOCK
     while column < width and labels[v, np.uint64(column)] == label:
         column += 1
     return column
@@ -37,33 +38,37 @@ def run_end(labels: np.ndarray, row: int, start: int) -> int:
 
 @kernel
 def region_means(labels: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
-    """(count,) mean of `values` over each label; 0 for label 0."""
-    totals = np.zeros(count)
-    sizes = np.full(count, 1e-9)
+    """(count,) mean of the (h, w) `values` over each label; 0 for label 0 and for unused ones."""
+    means = np.zeros(count)
+    sizes = np.zeros(count)
     for v in range(labels.shape[0]):
-        end = 0
-        while end < labels.shape[1]:
-            label = labels[v, end]
-            start = end
+        start = 0
+        while start < labels.shape[1]:
+            label = labels[v, start]
             end = run_end(labels, v, start)
             if label:
                 total = 0.0
                 for u in range(np.uint64(start), np.uint64(end)):
                     total += values[v, u]
-                totals[label] += total
+                means[label] += total
                 sizes[label] += end - start
-    return totals / sizes
+            start = end
+    for label in range(count):
+        means[label] /= max(sizes[label], 1.0)
+    return means
 
 
 def keep_largest(
     labels: np.ndarray, rows: np.ndarray, sizes: np.ndarray, most: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Keep up to `most` labels of non-zero size, numbered from 1 by size, and their `rows`."""
+    """Keep up to `most` labels of non-zero size, numbered from 1 by size. Alters `labels`.
+
+    `rows` and `sizes` are indexed by label. Returns the labels, and the rows in their new order.
+    """
     order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
-    names = np.zeros(len(sizes), np.int32)
-    names[order] = np.arange(1, len(order) + 1)
-    changed = not np.array_equal(names[order], order) or len(order) + 1 < len(sizes)
-    return relabel(labels, names) if changed else labels, rows[[0, *order]]
+    label_lut = np.zeros(len(sizes), np.int32)
+    label_lut[order] = np.arange(1, len(order) + 1)
+    return relabel(labels, label_lut), rows[[0, *order]]
 
 
 def pixels_by_label(labels: np.ndarray) -> dict[int, int]:
@@ -79,41 +84,44 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (np.cumsum(used, dtype=np.int32) - 1).take(labels), np.flatnonzero(used)
 
 
-@kernel
 def without_specks(labels: np.ndarray, least: float) -> np.ndarray:
     """A copy in which each connected piece under `least` cells takes its main neighbour's label."""
+    cleaned = labels.copy()
+    _absorb_specks(labels, least, int(labels.max()) + 1, cleaned)
+    return cleaned
+
+
+@kernel
+def _absorb_specks(labels: np.ndarray, least: float, count: int, cleaned: np.ndarray) -> None:
     height, width = labels.shape
-    out = labels.copy()
-    seen = np.zeros(labels.shape, np.bool_)
-    piece = np.empty((labels.size, 2), np.int32)
-    borders = np.zeros(labels.max() + 1, np.int32)
+    visited = np.zeros(labels.shape, np.uint8)
+    piece = np.empty((labels.size, 2), np.int32)  # rows and columns; the flood fill's queue
+    shared_sides = np.empty(count, np.int32)  # of the piece with each label
     for top in range(height):
         for left in range(width):
-            if seen[top, left]:
+            if visited[top, left]:
                 continue
-            label = labels[top, left]
-            size = 1
-            done = 0
+            visited[top, left] = 1
             piece[0, 0] = top
             piece[0, 1] = left
-            seen[top, left] = True
-            borders[:] = 0
+            shared_sides[:] = 0
+            size = 1
+            done = 0
             while done < size:
-                v = piece[done, 0] + 0
-                u = piece[done, 1] + 0
-                done = done + 1  # + 0 widens
+                v = np.int64(piece[done, 0])
+                u = np.int64(piece[done, 1])
+                done += 1
                 for row, column in ((v - 1, u), (v + 1, u), (v, u - 1), (v, u + 1)):
                     if not (0 <= row < height and 0 <= column < width):
                         continue
-                    if labels[row, column] != label:
-                        borders[out[row, column]] += 1
-                    elif not seen[row, column]:
+                    if labels[row, column] != labels[top, left]:
+                        shared_sides[cleaned[row, column]] += 1
+                    elif not visited[row, column]:
+                        visited[row, column] = 1
                         piece[size, 0] = row
                         piece[size, 1] = column
-                        size = size + 1
-                        seen[row, column] = True
+                        size += 1
             if size < least:
-                chosen = borders.argmax()
+                neighbour = shared_sides.argmax()
                 for index in range(size):
-                    out[piece[index, 0], piece[index, 1]] = chosen
-    return out
+                    cleaned[piece[index, 0], piece[index, 1]] = neighbour

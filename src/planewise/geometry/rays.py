@@ -8,6 +8,9 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.jit import kernel
 
+# Float32 x and y: (H, W) each or, for a lens without distortion, (1, W) and (H, 1).
+SlimRays = tuple[np.ndarray, np.ndarray]
+
 
 def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
     """(N, 3) undistorted rays (x, y, 1) through (N, 2) pixels."""
@@ -21,7 +24,7 @@ def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def slim_rays(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+def slim_rays(camera: Camera) -> SlimRays:
     """As `rays_of`, but without distortion one row of x and one column of y stand for them all."""
     u = np.arange(camera.width, dtype=np.float32)
     v = np.arange(camera.height, dtype=np.float32)
@@ -39,14 +42,12 @@ def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def row_rays(
-    rays: tuple[np.ndarray, np.ndarray], row: int, line: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """(W,) x and y along a row, from `slim_rays`. `line` (W,) float32 is room to work in."""
+def row_rays(rays: SlimRays, row: int, scratch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(W,) x and y along a row. `scratch` (W,) float32 may be overwritten, and returned as y."""
     x, y = rays
-    if y.shape[1] == len(line):
+    if y.shape[1] == len(scratch):
         return x[min(row, len(x) - 1)], y[row]
-    level = y[row, 0]
-    for u in range(len(line)):
-        line[u] = level
-    return x[0], line
+    row_y = y[row, 0]
+    for u in range(len(scratch)):
+        scratch[u] = row_y
+    return x[0], scratch

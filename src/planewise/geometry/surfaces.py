@@ -9,37 +9,44 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.geometry.fitting import (
     CELLS,
-    equations,
+    fit_of,
+    predict,
     region_moments,
     residuals,
     robust_fits,
     solve_all,
 )
 from planewise.geometry.labelmaps import region_means, run_end
-from planewise.geometry.rays import rays_of, row_rays, slim_rays
+from planewise.geometry.rays import SlimRays, rays_of, row_rays, slim_rays
 from planewise.jit import kernel
 
 FARTHEST = 100.0  # metres at which a plane that a ray misses or grazes is drawn
-_ROUNDS = 3
+_REWEIGHTINGS = 3
+_NOISE_SHARE = 0.5  # of a region's mean residual, which its outliers inflate
+_LEAST_NOISE = 1e-6  # 1/metres
+_LEAST_PIXELS = 3  # with depth, to fix a plane
 
 
 def fit_labels(labels: np.ndarray, depth: np.ndarray, camera: Camera) -> np.ndarray:
     """(N, 3) robust fits in inverse depth. `labels`, `depth` and `camera` have one size."""
-    labels, count = np.ascontiguousarray(labels, np.int32), int(labels.max()) + 1
-    inverse = np.divide(1, depth, out=np.zeros(depth.shape, np.float32), where=depth > 0)
+    labels = np.ascontiguousarray(labels, np.int32)
+    count = int(labels.max()) + 1
+    inverse_depth = np.divide(1, depth, out=np.zeros(depth.shape, np.float32), where=depth > 0)
     rays = np.array(rays_of(camera), order="C")
-    moments = region_moments(labels, count, inverse, rays, np.ones_like(inverse))
+    moments = region_moments(labels, count, inverse_depth, rays, np.ones_like(inverse_depth))
     fits = solve_all(moments)
-    for _ in range(_ROUNDS):
-        error = np.abs(residuals(labels, fits, inverse, rays))
-        spread = (0.5 * region_means(labels, count, error) + 1e-6).astype(np.float32)
-        fits = robust_fits(labels, fits, inverse, rays, spread[labels])
-    return fits * (moments[:, CELLS, None] >= 3)
+    for _ in range(_REWEIGHTINGS):
+        error = np.abs(residuals(labels, fits, inverse_depth, rays))
+        noise = _NOISE_SHARE * region_means(labels, count, error) + _LEAST_NOISE
+        fits = robust_fits(labels, fits, inverse_depth, rays, noise.astype(np.float32)[labels])
+    return fits * (moments[:, CELLS, None] >= _LEAST_PIXELS)
 
 
 def to_equations(fits: np.ndarray) -> np.ndarray:
-    """From (N, 3) fits, which the papers call n/d."""
-    return np.column_stack(equations(fits)) * fits.any(axis=1, keepdims=True)
+    """From (N, 3) fits, which the papers call n/d. The normals face the camera."""
+    lengths = np.linalg.norm(fits, axis=1, keepdims=True)
+    offsets = np.divide(1, lengths, out=np.zeros(lengths.shape), where=lengths > 0)
+    return np.hstack([-fits * offsets, offsets])
 
 
 def to_fits(planes: np.ndarray) -> np.ndarray:
@@ -59,20 +66,18 @@ def planar_depth(
 
 
 @kernel
-def _draw(
-    labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray], depth: np.ndarray
-) -> None:
-    line = np.empty(labels.shape[1], np.float32)
-    for v in range(labels.shape[0]):
-        end = 0
-        xs, ys = row_rays(rays, v, line)
-        while end < labels.shape[1]:
-            label = labels[v, end]
-            start = end
+def _draw(labels: np.ndarray, fits: np.ndarray, rays: SlimRays, depth: np.ndarray) -> None:
+    """Overwrite (H, W) `depth` wherever a label has a fit."""
+    height, width = labels.shape
+    scratch = np.empty(width, np.float32)
+    for v in range(height):
+        xs, ys = row_rays(rays, v, scratch)
+        start = 0
+        while start < width:
+            label = labels[v, start]
             end = run_end(labels, v, start)
-            a = fits[label, 0]
-            b = fits[label, 1]
-            c = fits[label, 2]
-            if label > 0 and (a != 0 or b != 0 or c != 0):
+            fit = fit_of(fits, label)
+            if label > 0 and (fit[0] != 0 or fit[1] != 0 or fit[2] != 0):
                 for u in range(np.uint64(start), np.uint64(end)):
-                    depth[v, u] = 1 / max(a * xs[u] + b * ys[u] + c, 1 / FARTHEST)
+                    depth[v, u] = 1 / max(predict(fit, xs[u], ys[u]), 1 / FARTHEST)
+            start = end

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.geometry.fitting import fit_of, predict
 from planewise.geometry.labelmaps import run_end
-from planewise.geometry.rays import rays_at, row_rays, slim_rays
+from planewise.geometry.rays import SlimRays, rays_at, row_rays, slim_rays
 from planewise.geometry.surfaces import FARTHEST
 from planewise.jit import kernel
+
+_LEFT, _TOP, _RIGHT, _BOTTOM = range(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,53 +25,48 @@ class Extents:
 
 def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Extents:
     """Adds up the patch that each pixel covers on its plane."""
-    boxes, sums = _tally(labels.astype(np.int32, copy=False), fits, slim_rays(camera))
+    boxes = np.zeros((len(fits), 4), np.int64)
+    boxes[:, [_TOP, _LEFT]] = labels.shape
+    sums = _tally(labels.astype(np.int32, copy=False), fits, slim_rays(camera), boxes)
+    # A pixel covers z³ / (offset·fx·fy), and a fit's length is 1 / offset.
     areas = sums[:, 0] * np.linalg.norm(fits, axis=1) / (camera.fx * camera.fy)
     return Extents(boxes, areas, sums[:, 1:] / np.maximum(sums[:, :1], 1e-30))
 
 
 @kernel
-def _tally(
-    labels: np.ndarray, fits: np.ndarray, rays: tuple[np.ndarray, np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def _tally(labels: np.ndarray, fits: np.ndarray, rays: SlimRays, boxes: np.ndarray) -> np.ndarray:
+    """Widen the (N, 4) `boxes` around each label. Returns (N, 4) sums over its pixels: of z³, to
+    which a pixel's patch is proportional, and of that times the point's x, y and z."""
     height, width = labels.shape
-    line = np.empty(labels.shape[1], np.float32)
-    boxes = np.zeros((len(fits), 4), np.int64)
+    scratch = np.empty(width, np.float32)
     sums = np.zeros((len(fits), 4))
-    boxes[:, 0] = width
-    boxes[:, 1] = height
     for v in range(height):
+        xs, ys = row_rays(rays, v, scratch)
         end = 0
-        xs, ys = row_rays(rays, v, line)
         while end < width:
-            label = labels[v, end]
             start = end
             end = run_end(labels, v, start)
+            label = labels[v, start]
             if label == 0:
                 continue
-            box = boxes[label]
-            a = fits[label, 0]
-            b = fits[label, 1]
-            c = fits[label, 2]
-            box[0], box[1], box[2], box[3] = (
-                min(box[0], start),
-                min(box[1], v),
-                max(box[2], end),
-                v + 1,
-            )
-            total = sx = sy = sz = 0.0
+            boxes[label, _LEFT] = min(boxes[label, _LEFT], start)
+            boxes[label, _TOP] = min(boxes[label, _TOP], v)
+            boxes[label, _RIGHT] = max(boxes[label, _RIGHT], end)
+            boxes[label, _BOTTOM] = v + 1
+            fit = fit_of(fits, label)
+            patches, x_sum, y_sum, z_sum = (0.0,) * 4
             for u in range(np.uint64(start), np.uint64(end)):
-                x = xs[u]
-                y = ys[u]
-                z = 1 / max(a * x + b * y + c, 1 / FARTHEST)
-                patch = z * z * z  # a pixel covers z³ / (offset·fx·fy)
-                total = total + patch
-                sx = sx + patch * z * x
-                sy = sy + patch * z * y
-                sz = sz + patch * z
-            for k, value in enumerate((total, sx, sy, sz)):
-                sums[label, k] += value
-    return boxes, sums
+                z = 1 / max(predict(fit, xs[u], ys[u]), 1 / FARTHEST)
+                patch = z * z * z
+                patches += patch
+                x_sum += patch * z * xs[u]
+                y_sum += patch * z * ys[u]
+                z_sum += patch * z
+            sums[label, 0] += patches
+            sums[label, 1] += x_sum
+            sums[label, 2] += y_sum
+            sums[label, 3] += z_sum
+    return sums
 
 
 def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) -> np.ndarray:

@@ -28,10 +28,10 @@ class Classes(NamedTuple):
 class Measurements:
     def __init__(
         self,
-        labels: np.ndarray,
-        by_id: np.ndarray,
-        ids: np.ndarray,
-        pixels: np.ndarray,
+        labels: np.ndarray,  # (H, W)
+        by_id: np.ndarray,  # normal and offset, indexed by id
+        ids: np.ndarray,  # (N,) largest plane first
+        pixels: np.ndarray,  # (N,)
         camera: Camera,
         given_gravity: np.ndarray | None,
         estimated: bool,
@@ -43,7 +43,7 @@ class Measurements:
         self.ids = ids
         self.shares = pixels / labels.size
         self.by_id = by_id
-        self.equations = self.by_id[self.ids]  # (N, 4), in the order of `planes`
+        self.equations = self.by_id[self.ids]  # (N, 4), in the order of `ids`
 
     def adopt(self, known: Classes) -> None:
         """Take gravity and classes as they were found on the whole view, or stored in a file."""
@@ -57,6 +57,13 @@ class Measurements:
         return Classes(self.gravity, self.given_gravity is not None, self.orientations, self.kinds)
 
     @cached_property
+    def index_by_id(self) -> np.ndarray:
+        """Where each id stands in `ids`, as int32; -1 if it is no plane's."""
+        index = np.full(len(self.by_id), -1, np.int32)
+        index[self.ids] = np.arange(len(self.ids))
+        return index
+
+    @cached_property
     def extents(self) -> Extents:
         return measure_extents(self.labels, to_fits(self.by_id), self.camera)
 
@@ -65,17 +72,13 @@ class Measurements:
         """(P, 3) points on an even lattice of the planar pixels, and their planes' indices."""
         step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
         lattice = np.s_[step // 2 :: step, step // 2 :: step]
-        labels = self.labels[lattice]
-        index = np.zeros(len(self.by_id), int)
-        index[self.ids] = np.arange(len(self.ids))
-        x, y, labels = (
-            image.ravel() for image in (*(r[lattice] for r in rays_of(self.camera)), labels)
-        )
+        labels = self.labels[lattice].ravel()
+        x, y = (part[lattice].ravel() for part in rays_of(self.camera))
         a, b, c = to_fits(self.by_id).T.take(labels, axis=1)
-        inverse = a * x + b * y + c
-        seen = inverse > 1 / FARTHEST
-        z = 1 / inverse[seen]
-        return np.array([x[seen] * z, y[seen] * z, z]).T, index[labels[seen]]
+        inverse_depth = a * x + b * y + c
+        seen = inverse_depth > 1 / FARTHEST
+        z = 1 / inverse_depth[seen]
+        return np.array([x[seen] * z, y[seen] * z, z]).T, self.index_by_id[labels[seen]]
 
     @cached_property
     def gravity(self) -> np.ndarray | None:

@@ -13,38 +13,41 @@ from planewise.properties.extents import plane_axes, points_on_plane
 
 _TOLERANCE = 1 / 640  # of the image's longer side: how far an outline may stray
 _LEAST_RING = 12  # squares of that tolerance; smaller pieces and holes are left out
+_SIMPLIFICATION = 0.8  # of that tolerance; the rest is lost to the pixel steps
+_PARENT = 3  # in OpenCV's hierarchy of contours
 _AXES = np.eye(3)
 
 
 def trace_outline(labels: np.ndarray, label: int, box: np.ndarray) -> MultiPolygon:
-    """Along the outer edges of the label's pixels, simplified."""
+    """Along the outer edges of the label's pixels, simplified. `box` is its `Extents.boxes` row."""
     left, top, right, bottom = box.tolist()
-    mask = cv2.copyMakeBorder(
-        (labels[top:bottom, left:right] == label).view(np.uint8), 0, 1, 0, 1, 0
-    )
+    mask = (labels[top:bottom, left:right] == label).view(np.uint8)
     # A pixel's four corners, so that the contour runs between pixels and not through them.
-    corners = cv2.dilate(mask, np.ones((2, 2), np.uint8))
-    rings, links = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    padded = cv2.copyMakeBorder(mask, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    corners = cv2.dilate(padded, np.ones((2, 2), np.uint8))
+    rings, hierarchy = cv2.findContours(corners, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     tolerance = max(1.0, _TOLERANCE * max(labels.shape))
-    areas = [cv2.contourArea(r) for r in rings]
-    least = min(_LEAST_RING * tolerance**2, max(areas))
-    pieces = dict[int, list[np.ndarray]]()
+    areas = [cv2.contourArea(ring) for ring in rings]
+    least_area = min(_LEAST_RING * tolerance**2, max(areas))
+    pieces: dict[int, list[shapely.LinearRing]] = {}  # a shell and then its holes
     for index, ring in enumerate(rings):
-        if areas[index] >= least:
-            simple = cv2.approxPolyDP(_unstepped(ring), 0.8 * tolerance, True)
-            parent = links[0, index, 3]
-            points = (simple if len(simple) > 2 else ring)[:, 0] + (left - 0.5, top - 0.5)
-            if parent < 0:
-                pieces.setdefault(index, []).insert(0, points)
-            else:
-                pieces.setdefault(parent, []).append(points)
-    rings_of = ([shapely.linearrings(ring) for ring in piece] for piece in pieces.values())
-    return _valid(shapely.multipolygons([shapely.polygons(s, h or None) for s, *h in rings_of]))
+        if areas[index] < least_area:
+            continue
+        simple = cv2.approxPolyDP(_unstepped(ring), _SIMPLIFICATION * tolerance, True)
+        points = (simple if len(simple) > 2 else ring)[:, 0] + (left - 0.5, top - 0.5)
+        parent = hierarchy[0, index, _PARENT]
+        if parent < 0:
+            pieces.setdefault(index, []).insert(0, shapely.linearrings(points))
+        else:
+            pieces.setdefault(parent, []).append(shapely.linearrings(points))
+    polygons = [shapely.polygons(shell, holes or None) for shell, *holes in pieces.values()]
+    return _valid(shapely.multipolygons(polygons))
 
 
 @kernel
 def _unstepped(ring: np.ndarray) -> np.ndarray:
-    """A slanted edge runs through the middles of its pixel steps, not through their corners."""
+    """(K, 1, 2) float32 from an int32 contour, in which a slanted edge runs through the middles of
+    its pixel steps and not through their corners."""
     points = np.empty(ring.shape, np.float32)
     for i in range(len(ring)):
         x = ring[i, 0, 0]

@@ -9,7 +9,8 @@ from torch import Tensor
 from planewise.core.camera import Camera
 from planewise.core.errors import OptionError
 from planewise.core.frame import Frame
-from planewise.extraction.masks import MASK_TUNING, PROMPTED_TUNING, planes_from_masks
+from planewise.extraction.masks import planes_from_masks
+from planewise.extraction.thresholds import MASKS, PROMPTED_MASKS
 from planewise.geometry.features import depth_input
 from planewise.geometry.grid import Grid, prepare_depth
 from planewise.geometry.resample import resize_color
@@ -57,12 +58,12 @@ class PlaneSamPipeline:
         depth, grid, _ = prepare_depth(frame)
         embedded = self.embed(frame.color, depth, grid)
         box_scores = np.ones(1)
-        tuning = MASK_TUNING if boxes is None else PROMPTED_TUNING
+        thresholds = MASKS if boxes is None else PROMPTED_MASKS
         if boxes is None:
             boxes, box_scores = self.detect(embedded, camera)
         logits, quality = self.decode(embedded, camera, boxes, points)
         scores = (box_scores * quality).clip(0, 1)
-        return Output(*planes_from_masks(logits, scores, depth, camera, grid, tuning))
+        return Output(*planes_from_masks(logits, scores, depth, camera, grid, thresholds))
 
     @torch.inference_mode()
     def embed(self, color: np.ndarray, depth: np.ndarray, grid: Grid) -> Embedded:

@@ -83,18 +83,20 @@ def cases_of(example: Example, judges: Judges, rng: np.random.Generator) -> list
     if rng.random() < 0.04:  # a network may miss an edge
         edges[:] = 0
     tuning = TUNING._replace(merge_near=rng.normal(-1), merge_apart=rng.normal(-0.5), curved=-1.0)
-    covered = bridge_gaps(grid.inverse)
-    seeds = find_seeds(grid.inverse, grid.rays, covered, planarity, edges, grid.focal, tuning)
+    covered = bridge_gaps(grid.inverse_depth)
+    seeds = find_seeds(grid.inverse_depth, grid.rays, covered, planarity, edges, grid.focal, tuning)
     blind = rng.random() < 0.08  # as for masks, which come with neither map
     if blind:
         planarity[:] = 1
         edges[:] = UNKNOWN_EDGE
         seeds.moments[:, -1] = seeds.moments[:, CELLS]
-    maps = Maps(grid.inverse, grid.rays, seeds.noise, planarity, edges)
+    maps = Maps(grid.inverse_depth, grid.rays, seeds.noise, planarity, edges)
     near, far = np.zeros((2, 20_000, 3 + len(PAIR_FEATURES)), np.float32)
     regions = judge_seeds(seeds, maps, grid.focal, judges, tuning, near, far)
 
-    cells = paint(seeds.runs, seeds.labels, np.zeros(edges.shape, np.int32)) * (grid.inverse > 0)
+    cells = paint(seeds.runs, seeds.labels, np.zeros(edges.shape, np.int32)) * (
+        grid.inverse_depth > 0
+    )
     seen, surfaces = np.unique(example.surfaces[cells > 0], return_inverse=True)
     table = np.zeros((len(seeds.moments), len(seen)))  # the cells of each seed on each surface
     np.add.at(table, (cells[cells > 0], surfaces), 1)
@@ -122,7 +124,7 @@ def _alike(example: Example, noise: np.ndarray) -> np.ndarray:
     grid = example.grid
     count = surfaces.max() + 1
     fits = example.fits
-    moments = region_moments(surfaces, count, grid.inverse, grid.rays, noise)[: len(fits)]
+    moments = region_moments(surfaces, count, grid.inverse_depth, grid.rays, noise)[: len(fits)]
     squares = moments[:, [[XX, XY, X], [XY, YY, Y], [X, Y, WEIGHT]]]
     cells = moments[:, CELLS] + 1e-9
     gaps = fits[:, None] - fits

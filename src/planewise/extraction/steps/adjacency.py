@@ -1,223 +1,343 @@
-"""What lies between two regions, from straight crossings that lead from one to the other."""
+"""The region adjacency graph. An edge sums up what lies between two regions, as found by probes:
+straight lines of cells that lead from one region to the other."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from planewise.geometry.fitting import CELLS, cosine, excess, predict, solve, solve_all
-from planewise.jit import kernel
+from planewise.geometry.fitting import (
+    CELLS,
+    MOMENTS,
+    add_moments,
+    cosine,
+    fit_of,
+    predict,
+    residual_increase,
+    solve,
+    solve_all,
+)
+from planewise.jit import kernel, subkernel, widen
 
-# A link's sums over its crossings. Each has a length, its highest edge probability and whether
-# that is low, its lowest planarity, the shares of it that lie behind the regions, in front of them
-# and in holes, and the ray through its middle.
-CROSSINGS, LENGTH, EDGE, SMOOTH, FLAT, BEHIND, IN_FRONT, UNSEEN, RAY_X, RAY_Y = range(10)
-_WIDEST = 9  # cells between neighbours
-_ASIDE = 6.0  # units of noise from which a cell lies wholly behind or in front
-_TRIES = 3  # crossings between regions that lie apart
-_RIM_POINTS = 192
-_FARTHEST = 2000  # cells; its square leaves eight bits free
-MOST_EXCESS = 20.0**2  # beyond which two regions are plainly not one plane
+# The columns of an edge's sums over its probes.
+PROBES = 0  # their number
+LENGTH = 1  # cells
+HIGHEST_EDGE = 2  # of the network's edge probability along a probe
+UNBROKEN = 3  # 1 if that is low
+LOWEST_PLANARITY = 4
+BEHIND = 5  # share of a probe that lies behind the two planes
+IN_FRONT = 6
+MISSING = 7  # share that has no depth
+RAY_X = 8  # of the ray through a probe's middle
+RAY_Y = 9
+SUMS = 10
+
+# The columns of a table of boundary points. The neighbour is the label across the boundary, or 0.
+_LABEL, _ROW, _COLUMN, _NEIGHBOUR = range(4)
+
+MOST_RESIDUAL_INCREASE = 20.0**2  # beyond which two regions are plainly not one plane
+_WIDEST_SEAM = 9  # cells between adjacent regions
+_EDGES_PER_REGION = 8  # on average, at most; a planar graph has under 3
+_LOW_EDGE = 0.4  # probability
+_CLEARLY_OFF = 6.0  # units of noise from which a cell lies wholly behind or in front
+
+_PARALLEL = 0.85  # least cosine between the normals of separated regions that may be one plane
+_MOST_SEPARATED_INCREASE = MOST_RESIDUAL_INCREASE / 4
+_SEPARATED_EDGES = (200, 4)  # at most: so many, and so many more for each region
+_SEPARATED_PROBES = 3
+_OUTLINE_POINTS = 192  # kept of each region
+_PROBE_STARTS = 32  # of those, that are tried on the smaller region
+# A squared gap and the index of an outline point share an int32, so one minimum finds both.
+_INDEX_RANGE = 256
+_FARTHEST = 2000  # cells; the squares of two such gaps leave those eight bits free
+_NO_GAP = 2**31 - 1
+
+_Cell = tuple[int, int, int]  # label, row and column
 
 
 class Maps(NamedTuple):
     """(h, w) float32, but for the (2, h, w) rays."""
 
-    inverse: np.ndarray
+    inverse_depth: np.ndarray  # 1/metres; 0 is missing
     rays: np.ndarray
-    noise: np.ndarray
-    planarity: np.ndarray
-    edges: np.ndarray
+    noise: np.ndarray  # 1/metres
+    planarity: np.ndarray  # probability
+    edges: np.ndarray  # probability
 
 
-class Links(NamedTuple):
-    ends: np.ndarray  # (L, 2) labels
-    sums: np.ndarray  # (L, 10)
+class Edges(NamedTuple):
+    ends: np.ndarray  # (E, 2) int32 labels
+    sums: np.ndarray  # (E, SUMS) float64
 
 
-@kernel
-def _cross(
-    sums: np.ndarray,
-    link: int,
-    maps: Maps,
-    fits: np.ndarray,
-    first: tuple[int, int, int],
-    second: tuple[int, int, int],
-) -> None:
-    """Add the crossing between two cells, each given as label, row and column."""
-    inverse, rays, noise, planarity, edges = maps
-    a, top, left = first
-    b, bottom, right = second
-    steps = max(abs(bottom - top), abs(right - left), 1)
-    x = rays[0, top, left]
-    y = rays[1, top, left]
-    far_x = rays[0, bottom, right]
-    far_y = rays[1, bottom, right]
-    expected = predict(fits, a, x, y)
-    pace = 1 / steps
-    slope = (predict(fits, b, far_x, far_y) - expected) * pace
-    unit = 2 / (_ASIDE * (noise[top, left] + noise[bottom, right]))
-    edge = np.float32(0)
-    flat = np.float32(1)
-    behind = 0.0
-    in_front = 0.0
-    unseen = 0.0
-    for step in range(steps + 1):
-        v = np.uint32(top + (bottom - top) * pace * step + 0.5)
-        u = np.uint32(left + (right - left) * pace * step + 0.5)
-        edge = max(edge, edges[v, u])
-        flat = min(flat, planarity[v, u])
-        aside = (inverse[v, u] - expected - slope * step) * unit * (inverse[v, u] > 0)
-        share = min(aside * aside, 1.0)
-        behind = behind + share * (aside < 0)
-        in_front = in_front + share * (aside > 0)
-        unseen += inverse[v, u] == 0
-    along = (1.0, 1.0 * steps, 1.0 * edge, 1.0 * (edge < 0.4), 1.0 * flat)
-    around = (behind * pace, in_front * pace, unseen * pace, (x + far_x) / 2, (y + far_y) / 2)
-    for k, value in enumerate(along + around):
-        sums[link, k] += value
-
-
-@kernel
-def near_links(labels: np.ndarray, moments: np.ndarray, maps: Maps) -> tuple[Links, np.ndarray]:
-    """Links along every other row and column, and (P, 4) points on the regions' outlines: label,
-    row, column, and the neighbour's label or 0."""
-    height, width = labels.shape
+def adjacent_edges(labels: np.ndarray, moments: np.ndarray, maps: Maps) -> tuple[Edges, np.ndarray]:
+    """The edges between regions of (h, w) `labels` that nearly touch, from probes along every
+    other row and column. Also returns (B, 4) int32 points on the regions' boundaries."""
     count = len(moments)
-    fits = solve_all(moments)
-    slots = np.zeros((count, count), np.int16)
-    ends = np.empty((8 * count, 2), np.int32)
-    sums = np.zeros((8 * count, 10))
-    found = 1
-    rims = np.empty((2 * labels.size + 2, 4), np.int32)
-    points = 0
-    flat = labels.reshape(-1)
-    changes = np.empty(max(height, width) + 1, np.int64)
-    for down in range(2):
-        length, stride = (height, width) if down else (width, 1)
-        for line in range(0, width if down else height, 2):
-            start = line if down else line * width
-            changed = 0
-            for place in range(1, length):
-                cell = start + place * stride
-                changes[changed] = place
-                changed += flat[np.uint64(cell)] != flat[np.uint64(cell - stride)]
-            last = (0, 0, 0)
-            left = 0
-            for place in changes[:changed]:
-                v, u = (place, line) if down else (line, place)
-                before = (labels[v - down, u + down - 1] + 0, v - down, u + down - 1)
-                here = (labels[v, u] + 0, v, u)  # + 0 widens
-                if before[0]:
-                    last = before
-                    left = place - 1
-                    rims[points, 0], rims[points, 1], rims[points, 2] = before
-                    rims[points, 3] = 0
-                    points = points + 1
-                if not here[0]:
-                    continue
-                other = last[0] if place - left <= _WIDEST else 0
-                rims[points, 0], rims[points, 1], rims[points, 2] = here
-                rims[points, 3] = other
-                points = points + 1
-                if other:
-                    rims[points - 2, 3] = here[0]
-                    low = min(other, here[0])
-                    high = max(other, here[0])
-                    if low != high and slots[low, high] == 0 and found < len(ends):
-                        ends[found, 0] = low
-                        ends[found, 1] = high
-                        slots[low, high] = found
-                        found = found + 1
-                    if slots[low, high]:
-                        _cross(sums, int(slots[low, high]), maps, fits, last, here)
-    return Links(ends[1:found], sums[1:found]), rims[:points]
+    edge_of = np.zeros((count, count), np.int16)
+    ends = np.empty((_EDGES_PER_REGION * count, 2), np.int32)
+    sums = np.zeros((len(ends), SUMS))
+    boundary = np.empty((2 * labels.size + 2, 4), np.int32)
+    edges, points = _scan(labels.ravel(), solve_all(moments), maps, edge_of, ends, sums, boundary)
+    return Edges(ends[1:edges], sums[1:edges]), boundary[:points]
 
 
-@kernel
-def _outlines(rims: np.ndarray, owner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An even sample of each merged region's outline, (N, 2, K) rows and columns, and its size."""
-    seen = np.zeros(len(owner), np.int64)
-    for i in range(len(rims)):
-        seen[owner[rims[i, 0]]] += owner[rims[i, 0]] != owner[rims[i, 3]]
-    points = np.empty((len(owner), 2, _RIM_POINTS), np.int32)
-    done = np.zeros(len(owner))
-    pace = np.minimum(_RIM_POINTS / (seen + 1e-3), 1.0)
-    for i in range(len(rims)):
-        label = owner[rims[i, 0]]
-        if label != owner[rims[i, 3]]:
-            slot = np.uint32(done[label])
-            points[label, 0, slot] = rims[i, 1]
-            points[label, 1, slot] = rims[i, 2]
-            done[label] += pace[label]
-    return points, np.minimum(seen, _RIM_POINTS - 1)
-
-
-@kernel
-def far_links(
-    near: Links,
-    rims: np.ndarray,
+def separated_edges(
+    adjacent: Edges,
+    boundary: np.ndarray,
     owner: np.ndarray,
     moments: np.ndarray,
     maps: Maps,
     see_through: float,
-) -> Links:
-    """Links between regions that might be coplanar and are not neighbours. Those along which the
+) -> Edges:
+    """The edges between regions that might be coplanar and are not adjacent. Those along which the
     camera sees through the plane are left out: two table tops of one height stay two.
 
-    `owner` leads from the labels of `near` and `rims` to those of `moments`.
+    `owner` (N,) leads from the labels of `adjacent` and `boundary` to those of `moments`.
     """
-    points, sizes = _outlines(rims, owner)
-    fits = solve_all(moments)
-    cells = moments[:, CELLS]
-    judged = np.zeros((len(owner), len(owner)), np.bool_)
-    for link in range(len(near.ends)):
-        first = owner[near.ends[link, 0]]
-        second = owner[near.ends[link, 1]]
-        judged[first, second] = judged[second, first] = True
-    order = np.argsort(-cells)[: np.count_nonzero(cells)]
-    most = 4 * len(order) + 200  # the largest regions get theirs first
+    touching = np.zeros((len(owner), len(owner)), bool)
+    first, second = owner[adjacent.ends].T
+    touching[first, second] = True
+    touching[second, first] = True
+    sizes = moments[:, CELLS]
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    most = _SEPARATED_EDGES[0] + _SEPARATED_EDGES[1] * len(order)  # the largest get theirs first
     ends = np.empty((most, 2), np.int32)
-    sums = np.zeros((most, 10))
+    sums = np.zeros((most, SUMS))
+    outlines = np.empty((len(owner), 2, _OUTLINE_POINTS), np.int32)
+    lengths = _sample_outlines(boundary, owner, outlines)
+    fits = solve_all(moments)
+    found = _bridge(
+        order, touching, moments, fits, outlines, lengths, maps, see_through, ends, sums
+    )
+    return Edges(ends[:found], sums[:found])
+
+
+@subkernel
+def _probe(sums: np.ndarray, maps: Maps, fits: np.ndarray, start: _Cell, end: _Cell) -> None:
+    """Add the probe between two cells to an edge's (SUMS,) `sums`."""
+    inverse_depth, rays, noise, planarity, edges = maps
+    start_label, start_v, start_u = start
+    end_label, end_v, end_u = end
+    steps = max(abs(end_v - start_v), abs(end_u - start_u), 1)
+    per_step = 1 / steps
+    start_x = rays[0, start_v, start_u]
+    start_y = rays[1, start_v, start_u]
+    end_x = rays[0, end_v, end_u]
+    end_y = rays[1, end_v, end_u]
+    # The surface is expected to run straight from the one plane to the other.
+    expected = predict(fit_of(fits, start_label), start_x, start_y)
+    slope = (predict(fit_of(fits, end_label), end_x, end_y) - expected) * per_step
+    scale = 2 / (_CLEARLY_OFF * (noise[start_v, start_u] + noise[end_v, end_u]))
+    highest_edge = np.float32(0)
+    lowest_planarity = np.float32(1)
+    behind = 0.0
+    in_front = 0.0
+    missing = 0.0
+    for step in range(steps + 1):
+        v = np.uint32(start_v + (end_v - start_v) * per_step * step + 0.5)
+        u = np.uint32(start_u + (end_u - start_u) * per_step * step + 0.5)
+        highest_edge = max(highest_edge, edges[v, u])
+        lowest_planarity = min(lowest_planarity, planarity[v, u])
+        off = (inverse_depth[v, u] - expected - slope * step) * scale * (inverse_depth[v, u] > 0)
+        share = min(off * off, 1.0)
+        behind += share * (off < 0)
+        in_front += share * (off > 0)
+        missing += inverse_depth[v, u] == 0
+    sums[PROBES] += 1
+    sums[LENGTH] += steps
+    sums[HIGHEST_EDGE] += highest_edge
+    sums[UNBROKEN] += highest_edge < _LOW_EDGE
+    sums[LOWEST_PLANARITY] += lowest_planarity
+    sums[BEHIND] += behind * per_step
+    sums[IN_FRONT] += in_front * per_step
+    sums[MISSING] += missing * per_step
+    sums[RAY_X] += (start_x + end_x) / 2
+    sums[RAY_Y] += (start_y + end_y) / 2
+
+
+@kernel
+def _scan(
+    labels: np.ndarray,  # (h·w,) int32
+    fits: np.ndarray,
+    maps: Maps,
+    edge_of: np.ndarray,  # (N, N) int16 row of each pair's edge, or 0; written, like those below
+    ends: np.ndarray,  # row 0 is unused
+    sums: np.ndarray,
+    boundary: np.ndarray,
+) -> tuple[int, int]:
+    """Returns the number of rows that are used in `ends`, and in `boundary`."""
+    height, width = maps.noise.shape
+    changes = np.empty(max(height, width) + 1, np.int32)
+    edges = 1
+    points = 0
+    for down in range(2):
+        length = height if down else width
+        stride = width if down else 1
+        for line in range(0, width if down else height, 2):
+            origin = line if down else line * width
+            last = (0, 0, 0)  # the latest labelled cell of this line
+            last_place = 0
+            for change in range(_label_changes(labels, origin, stride, length, changes)):
+                place = widen(changes[change])
+                before = _cell_at(labels, origin, stride, down, line, place - 1)
+                here = _cell_at(labels, origin, stride, down, line, place)
+                if before[_LABEL]:
+                    last = before
+                    last_place = place - 1
+                    _set_point(boundary[points], before, 0)
+                    points += 1
+                if not here[_LABEL]:
+                    continue
+                neighbour = last[_LABEL] if place - last_place <= _WIDEST_SEAM else 0
+                _set_point(boundary[points], here, neighbour)
+                points += 1
+                if not neighbour:
+                    continue
+                boundary[points - 2, _NEIGHBOUR] = here[_LABEL]
+                low = min(neighbour, here[_LABEL])
+                high = max(neighbour, here[_LABEL])
+                if low != high and edge_of[low, high] == 0 and edges < len(ends):
+                    ends[edges, 0] = low
+                    ends[edges, 1] = high
+                    edge_of[low, high] = edges
+                    edges += 1
+                if edge_of[low, high]:
+                    _probe(sums[edge_of[low, high]], maps, fits, last, here)
+    return edges, points
+
+
+@subkernel
+def _label_changes(
+    labels: np.ndarray, origin: int, stride: int, length: int, changes: np.ndarray
+) -> int:
+    """List in `changes` the places along a line whose label differs from the one before."""
+    count = 0
+    for place in range(1, length):
+        cell = origin + place * stride
+        changes[np.uint64(count)] = place
+        count += labels[np.uint64(cell)] != labels[np.uint64(cell - stride)]
+    return count
+
+
+@subkernel
+def _cell_at(
+    labels: np.ndarray, origin: int, stride: int, down: int, line: int, place: int
+) -> _Cell:
+    label = widen(labels[origin + place * stride])
+    return (label, place, line) if down else (label, line, place)
+
+
+@subkernel
+def _set_point(point: np.ndarray, cell: _Cell, neighbour: int) -> None:
+    point[_LABEL], point[_ROW], point[_COLUMN] = cell
+    point[_NEIGHBOUR] = neighbour
+
+
+@kernel
+def _sample_outlines(boundary: np.ndarray, owner: np.ndarray, outlines: np.ndarray) -> np.ndarray:
+    """Fill (N, 2, _OUTLINE_POINTS) with the rows and columns of an even sample of each merged
+    region's boundary. Returns the (N,) int32 number of points of each."""
+    lengths = np.empty(len(owner), np.int32)
+    lengths[:] = 0
+    for point in range(len(boundary)):
+        label = owner[boundary[point, _LABEL]]
+        lengths[label] += label != owner[boundary[point, _NEIGHBOUR]]
+    filled = np.zeros(len(owner))
+    for point in range(len(boundary)):
+        label = owner[boundary[point, _LABEL]]
+        if label != owner[boundary[point, _NEIGHBOUR]]:
+            slot = np.uint32(filled[label])
+            outlines[label, 0, slot] = boundary[point, _ROW]
+            outlines[label, 1, slot] = boundary[point, _COLUMN]
+            filled[label] += min(_OUTLINE_POINTS / (lengths[label] + 1e-3), 1.0)
+    for label in range(len(owner)):
+        lengths[label] = min(lengths[label], _OUTLINE_POINTS - 1)
+    return lengths
+
+
+@kernel
+def _bridge(
+    order: np.ndarray,  # the labels, largest region first
+    touching: np.ndarray,  # (N, N) bool
+    moments: np.ndarray,
+    fits: np.ndarray,
+    outlines: np.ndarray,
+    lengths: np.ndarray,
+    maps: Maps,
+    see_through: float,
+    ends: np.ndarray,  # written
+    sums: np.ndarray,  # written
+) -> int:
+    """Returns the number of edges."""
+    joint = np.empty(MOMENTS)
+    gaps = np.empty(_OUTLINE_POINTS, np.int32)
     found = 0
-    joint = np.empty(moments.shape[1])
-    gaps = np.empty(_RIM_POINTS, np.int32)
-    for rank, small in enumerate(order):
-        own = solve(moments[small])
+    for rank in range(len(order)):
+        small = order[rank]
+        own = fit_of(fits, small)
         for large in order[:rank]:
-            other = (fits[large, 0], fits[large, 1], fits[large, 2])
-            if cosine(own, other) < 0.85 or judged[small, large] or found == most:
+            parallel = cosine(own, fit_of(fits, large)) >= _PARALLEL
+            if not parallel or touching[small, large] or found == len(ends):
                 continue
-            for k in range(len(joint)):
-                joint[k] = moments[small, k] + moments[large, k]
-            if excess(moments[small], own, solve(joint)) > MOST_EXCESS / 4:
+            add_moments(moments[small], moments[large], joint)
+            if residual_increase(moments[small], own, solve(joint)) > _MOST_SEPARATED_INCREASE:
                 continue
-            stride = sizes[small] // 32 + 1
-            tried = (sizes[small] + stride - 1) // stride * (sizes[large] > 0)
-            for i in range(tried):  # the squared gap, with the point's index in the low bits
-                v = points[small, 0, i * stride]
-                u = points[small, 1, i * stride]
-                least = np.int32(2**31 - 1)
-                for j in range(sizes[large]):
-                    down = np.int32(min(abs(points[large, 0, j] - v), _FARTHEST))
-                    across = np.int32(min(abs(points[large, 1, j] - u), _FARTHEST))
-                    gap = np.int32(down * down + across * across)
-                    least = min(least, np.int32(gap * 256 + j))
-                gaps[i] = least
-            widest = 3 * cells[small] ** 0.35 * cells[large] ** 0.15
-            for _ in range(min(_TRIES, tried)):
-                i = int(gaps[:tried].argmin())
-                if gaps[i] // 256 > widest**2:
-                    break
-                j = gaps[i] % 256
-                gaps[i] = 2**31 - 1
-                i = i * stride
-                start = (small, points[small, 0, i] + 0, points[small, 1, i] + 0)
-                stop = (large, points[large, 0, j] + 0, points[large, 1, j] + 0)
-                _cross(sums, found, maps, fits, start, stop)
-            ends[found, 0] = small
-            ends[found, 1] = large
-            if sums[found, BEHIND] < see_through * sums[found, CROSSINGS]:
+            widest = _max_gap_cells(moments[small, CELLS], moments[large, CELLS])
+            _probe_gap(sums[found], maps, fits, small, large, outlines, lengths, widest, gaps)
+            if sums[found, BEHIND] < see_through * sums[found, PROBES]:
+                ends[found, 0] = small
+                ends[found, 1] = large
                 found += 1
             else:
-                sums[found] = 0
-    return Links(ends[:found], sums[:found])
+                for column in range(SUMS):
+                    sums[found, column] = 0
+    return found
+
+
+@subkernel
+def _max_gap_cells(small_cells: float, large_cells: float) -> float:
+    """Three times the side of a square between the two regions in size. The smaller one counts
+    more, since its fit says little about places far from it."""
+    return 3 * small_cells**0.35 * large_cells**0.15
+
+
+@subkernel
+def _probe_gap(
+    sums: np.ndarray,
+    maps: Maps,
+    fits: np.ndarray,
+    small: int,
+    large: int,
+    outlines: np.ndarray,
+    lengths: np.ndarray,
+    widest: float,  # cells
+    gaps: np.ndarray,  # scratch
+) -> None:
+    """Add the shortest few probes between two regions' outlines, if they are within `widest`."""
+    stride = lengths[small] // _PROBE_STARTS + 1
+    starts = (lengths[small] + stride - 1) // stride * (lengths[large] > 0)
+    for i in range(starts):
+        v = outlines[small, 0, i * stride]
+        u = outlines[small, 1, i * stride]
+        least = np.int32(_NO_GAP)
+        for j in range(lengths[large]):
+            down = np.int32(min(abs(outlines[large, 0, j] - v), _FARTHEST))
+            across = np.int32(min(abs(outlines[large, 1, j] - u), _FARTHEST))
+            squared_gap = np.int32(down * down + across * across)
+            least = min(least, np.int32(squared_gap * _INDEX_RANGE + j))
+        gaps[i] = least
+    for _ in range(min(_SEPARATED_PROBES, starts)):
+        shortest = 0
+        for i in range(starts):
+            shortest = i if gaps[i] < gaps[shortest] else shortest
+        if gaps[shortest] // _INDEX_RANGE > widest**2:
+            return
+        start = _outline_cell(outlines, small, shortest * stride)
+        end = _outline_cell(outlines, large, gaps[shortest] % _INDEX_RANGE)
+        _probe(sums, maps, fits, start, end)
+        gaps[shortest] = _NO_GAP
+
+
+@subkernel
+def _outline_cell(outlines: np.ndarray, label: int, index: int) -> _Cell:
+    return label, widen(outlines[label, 0, index]), widen(outlines[label, 1, index])

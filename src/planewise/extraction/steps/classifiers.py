@@ -1,7 +1,13 @@
-"""Three tiny learned networks that decide on regions. `training.judges` makes their weights.
+"""Three tiny learned classifiers that decide on regions. `training.judges` makes their weights.
 
-Each is one float32 table: a row for each feature and a bias, the same for the second layer, and
-then the output's weights, and last its bias with a direct weight for each feature.
+Each is a perceptron with two hidden layers, stored as one (F + UNITS + 4, UNITS) float32 table:
+
+| Rows | Content |
+|---|---|
+| F, then 1 | The first layer's weights, and its biases |
+| UNITS, then 1 | The same for the second layer |
+| 1 | The output's weights |
+| 1 | The output's bias, and then a direct weight for each feature |
 """
 
 from functools import cache
@@ -11,64 +17,81 @@ from typing import NamedTuple
 import numpy as np
 from safetensors.numpy import load_file
 
-from planewise.extraction.thresholds import LEANINGS
-from planewise.jit import kernel
+from planewise.extraction.steps import pair_features, region_features
+from planewise.jit import kernel, subkernel
 
-UNITS = 32
-UNKNOWN_EDGE = np.float32(0.45)  # the judges also learn from maps that have this edge everywhere
-SHIPPED_JUDGES = Path(__file__).parents[2] / "weights" / "judges.safetensors"
+UNITS = 32  # in each hidden layer
+UNKNOWN_EDGE = np.float32(0.45)  # the classifiers also learn from maps with this edge everywhere
+_SHIPPED = Path(__file__).parents[2] / "weights" / "judges.safetensors"
 
-# The features, in the order in which `merging` and `curvature` work them out. Those of a pair are
-# the smaller region's unless named. Precision is depth over noise; doubt is 1 - planarity.
-PAIR_FEATURES = (
-    *("cells", "larger's cells", "shift", "tilt", "larger's strain", "step", "scatter"),
-    *("larger's scatter", "turn", "span", "width", "precision", "nearness", "focal", "doubt"),
-    *("larger's doubt", "crossings", "gap", "facing"),  # so far, all as logarithms
-    *("edge", "smooth", "flat", "behind", "in front", "unseen", "signed step", "signed shift"),
-)
-REGION_FEATURES = (
-    *("cells", "run length", "width", "length", "doubt", "scatter", "scatter if bent", "turn"),
-    *("precision", "nearness", "focal", "facing"),  # so far, all as logarithms
-    *("planarity", "explained"),
-)
+# The classifiers learn from rendered scenes, and real rooms are rougher. So a logit gains the
+# first number for each e-fold by which a feature exceeds the second, its typical value.
+_LOGIT_CORRECTIONS: dict[str, dict[int, tuple[float, float]]] = {
+    "near": {
+        pair_features.LOG_CELLS: (-0.74, 150),
+        pair_features.LOG_SHIFT: (-0.46, 4.5),
+        pair_features.LOG_TILT: (-0.4, 2.7),
+        pair_features.LOG_ANGLE: (0.095, 0.082),
+        pair_features.LOG_PRECISION: (-1.8, 330),
+    },
+    "apart": {pair_features.LOG_GAP: (-1.9, 20)},
+    "flat": {
+        region_features.LOG_CELLS: (0.67, 300),
+        region_features.LOG_NON_PLANARITY: (-1.9, 0.082),
+        region_features.LOG_TURN: (-0.33, 0.37),
+        region_features.LOG_PRECISION: (3.0, 330),
+    },
+}
 
 
-class Judges(NamedTuple):
-    near: np.ndarray  # whether two neighbouring regions are one surface
+class Classifiers(NamedTuple):
+    near: np.ndarray  # whether two adjacent regions are one surface
     apart: np.ndarray  # the same, for regions that lie further apart
     flat: np.ndarray  # whether a region is a plane
 
 
 @cache
-def shipped_judges() -> Judges:
-    tables = load_file(SHIPPED_JUDGES)
-    for judge, leanings in LEANINGS.items():
-        names = REGION_FEATURES if judge == "flat" else PAIR_FEATURES
-        direct = tables[judge][-1]
-        for name, (slope, typical) in leanings.items():
-            direct[1 + names.index(name)] += slope
-            direct[0] -= slope * np.log(typical)
-    return Judges(**tables)
+def shipped_classifiers() -> Classifiers:
+    tables = load_file(_SHIPPED)
+    for name, corrections in _LOGIT_CORRECTIONS.items():
+        last_row = tables[name][-1]
+        for feature, (slope, typical) in corrections.items():
+            last_row[1 + feature] += slope
+            last_row[0] -= slope * np.log(typical)
+    return Classifiers(**tables)
 
 
 @kernel
-def log_odds(judge: np.ndarray, features: np.ndarray, units: np.ndarray) -> np.float32:
-    """`units` (2, UNITS) float32 is room to work in."""
-    second = len(features) + 1
-    for j in range(UNITS):
-        units[0, j] = judge[second - 1, j]
-        units[1, j] = judge[second + UNITS, j]
+def classify(classifier: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """(N,) float64 logits of (N, F) float32 features."""
+    logits = np.empty(len(features))
+    hidden = np.empty((2, UNITS), np.float32)
+    for row in range(len(features)):
+        logits[row] = logit(classifier, features[row], hidden)
+    return logits
+
+
+@subkernel
+def logit(classifier: np.ndarray, features: np.ndarray, hidden: np.ndarray) -> np.float32:
+    """Of (F,) float32 features. `hidden` (2, UNITS) float32 is overwritten."""
+    first_biases = len(features)
+    second_weights = first_biases + 1
+    second_biases = second_weights + UNITS
+    output_weights = second_biases + 1
+    for unit in range(UNITS):
+        hidden[0, unit] = classifier[first_biases, unit]
+        hidden[1, unit] = classifier[second_biases, unit]
     for i in range(len(features)):
         value = features[i]
-        for j in range(UNITS):
-            units[0, j] += value * judge[i, j]
+        for unit in range(UNITS):
+            hidden[0, unit] += value * classifier[i, unit]
     for i in range(UNITS):
-        value = max(units[0, i], np.float32(0))
-        for j in range(UNITS):
-            units[1, j] += value * judge[second + i, j]
-    odds = judge[-1, 0]
+        value = max(hidden[0, i], np.float32(0))
+        for unit in range(UNITS):
+            hidden[1, unit] += value * classifier[second_weights + i, unit]
+    total = classifier[-1, 0]
     for i in range(len(features)):
-        odds += features[i] * judge[-1, 1 + i]
-    for j in range(UNITS):
-        odds += max(units[1, j], np.float32(0)) * judge[second + UNITS + 1, j]
-    return odds
+        total += features[i] * classifier[-1, 1 + i]
+    for unit in range(UNITS):
+        total += max(hidden[1, unit], np.float32(0)) * classifier[output_weights, unit]
+    return total

@@ -1,128 +1,184 @@
 """Growing regions into the cells around them, cheapest cell first."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from planewise.jit import kernel
+from planewise.extraction.thresholds import DepthThresholds
+from planewise.geometry.grid import Grid
+from planewise.jit import kernel, subkernel, widen
 
-_LEVELS = 32
 f32 = np.float32
-u32 = np.uint32
+u32 = np.uint32  # as an index, it spares Numba the test for a negative one
+
+_LEVELS = 32  # of cost; it also stands for "no offer yet"
+_GAP_DISTANCE = f32(0.9)  # a gap in the depth waits until the measured cells around it are settled
+_CELL, _LABEL, _NEXT = range(3)  # the columns of an offer
+_SLACK = 3  # the column of a plane after its fit
+
+
+class _Costs(NamedTuple):
+    """What it costs a plane to take a cell."""
+
+    planes: np.ndarray  # (N, 4) float32 fit and slack
+    inverse_depth: np.ndarray
+    rays: np.ndarray
+    tolerance: np.ndarray
+    edges: np.ndarray
+    edge_weight: f32
+    to_levels: f32
+
+
+class _Queue(NamedTuple):
+    """A bucket queue of planes' offers for cells: one first-in, first-out list for each cost.
+
+    Cells are numbered in a flat image with a closed frame, which spares every test of bounds.
+    """
+
+    offers: np.ndarray  # (O, 3) uint32; the first _LEVELS rows head the lists
+    tails: np.ndarray  # (_LEVELS,) uint32 last row of each list
+    lowest: np.ndarray  # (cells,) uint8 cost of a cell's best offer; 0 if it takes none
+
+
+def inlier_tolerance(grid: Grid, noise: np.ndarray, thresholds: DepthThresholds) -> np.ndarray:
+    """(h, w) float32: how far from its plane each cell may lie, in inverse depth."""
+    least_ratio = f32(thresholds.least_tolerance / grid.focal)
+    most_ratio = f32(thresholds.most_tolerance)
+    return _bounded(grid.inverse_depth, noise, f32(thresholds.tolerance), least_ratio, most_ratio)
 
 
 @kernel
+def _bounded(
+    inverse_depth: np.ndarray, noise: np.ndarray, times: f32, least_ratio: f32, most_ratio: f32
+) -> np.ndarray:
+    tolerance = np.empty(noise.shape, f32)
+    for v in range(noise.shape[0]):
+        for u in range(noise.shape[1]):
+            w = inverse_depth[v, u]
+            most = max(w * most_ratio, noise[v, u])
+            tolerance[v, u] = min(max(noise[v, u] * times, w * least_ratio), most)
+    return tolerance
+
+
 def grow(
-    seeds: np.ndarray,
-    fits: np.ndarray,
-    slack: np.ndarray,
-    inverse: np.ndarray,
-    rays: np.ndarray,
-    tolerance: np.ndarray,
-    edges: np.ndarray,
+    seeds: np.ndarray,  # (h, w) int32 labels
+    fits: np.ndarray,  # (N, 3)
+    slack: np.ndarray,  # (N,) widens the tolerance for each plane
+    inverse_depth: np.ndarray,  # (h, w) float32
+    rays: np.ndarray,  # (2, h, w) float32
+    tolerance: np.ndarray,  # (h, w) float32 1/metres; 0 bars a cell
+    edges: np.ndarray,  # (h, w) float32 probability
     edge_weight: float,
 ) -> np.ndarray:
-    """Extend (h, w) labels over cells within `tolerance` of their plane; 0 there bars a cell.
+    """New labels: the seeds, extended over the cells within `tolerance` of their plane.
 
-    `slack` (N,) widens the tolerance for each plane. A cell costs its distance from the plane
-    plus its edge probability, so two planes meet on an edge where depth cannot tell them apart.
+    A cell costs its distance from the plane plus its edge probability, so two planes meet on an
+    edge where depth cannot tell them apart.
     """
     height, width = seeds.shape
-    # One flat array with a closed frame around the image spares every test of bounds.
+    labels = np.zeros((height + 2, width + 1), np.int32)  # one column closes both sides
+    labels[1:-1, :-1] = seeds
+    is_open = np.zeros(labels.shape, bool)
+    np.logical_and(seeds == 0, tolerance > 0, out=is_open[1:-1, :-1])
+    offers = np.empty((_LEVELS + 4 * np.count_nonzero(is_open), 3), u32)  # one from each side
+    offers[:_LEVELS] = 0
+    queue = (
+        offers,
+        np.arange(_LEVELS, dtype=u32),
+        is_open.ravel().view(np.uint8) * np.uint8(_LEVELS),
+    )
+    planes = np.column_stack([fits, slack]).astype(f32)
+    weights = (f32(edge_weight), f32((_LEVELS - 1) / (1 + edge_weight)))
+    _flood(labels.ravel(), queue, (planes, inverse_depth, rays, tolerance, edges, *weights))
+    return labels[1:-1, :-1].copy()
+
+
+@kernel
+def _flood(labels: np.ndarray, queue_fields: tuple, cost_fields: tuple) -> None:
+    """Grow the flat, framed `labels` in place. Python passes plain tuples the fastest."""
+    queue = _Queue(*queue_fields)
+    costs = _Costs(*cost_fields)
+    height, width = costs.tolerance.shape
     stride = width + 1
-    size = (height + 2) * (width + 1)
-    labels = np.zeros(size, np.int32)
-    best = np.zeros(size, np.uint8)  # 0 takes no offer
-    frontier = np.empty(seeds.size + 4, u32)
-    flags = np.empty(width, np.uint8)
-    count = np.uint64(0)
-    for v in range(height):
-        own = labels[(v + 1) * stride :]
-        cost = best[(v + 1) * stride :]
-        for u in range(width):
-            own[u] = seeds[v, u]
-        for u in range(width):
-            cost[u] = _LEVELS * ((seeds[v, u] == 0) & (tolerance[v, u] > 0))
-    free = 0
-    for v in range(height):
-        start = (v + 1) * stride
+    steps = (-stride, stride, -1, 1)
+    cells = np.empty(height * width + len(steps), u32)
+    used = _LEVELS  # rows of the offers
+
+    for i in range(_frontier(labels, queue.lowest, np.empty(width, np.uint8), cells)):
+        offered = u32(0)
+        for step in steps:
+            label = u32(labels[u32(cells[i] + step)])
+            if (label > 0) & (label != offered):
+                used += _offer(queue, u32(used), cells[i], label, costs) < _LEVELS
+                offered = label
+
+    level = 0
+    while level < _LEVELS:
+        cell, label = _pop(queue, u32(level))
+        if label == 0:
+            level += 1
+        elif labels[cell] == 0:
+            labels[cell] = label
+            queue.lowest[cell] = 0
+            open_neighbours = 0
+            for step in steps:  # listed first, to spare a branch that no CPU could predict
+                cells[u32(open_neighbours)] = cell + step
+                open_neighbours += queue.lowest[u32(cell + step)] > 0
+            for i in range(open_neighbours):
+                cost = _offer(queue, u32(used), cells[i], label, costs)
+                used += cost < _LEVELS
+                level = min(level, cost)
+
+
+@subkernel
+def _frontier(labels: np.ndarray, lowest: np.ndarray, flags: np.ndarray, cells: np.ndarray) -> int:
+    """List in `cells` the open cells beside a label. `flags` (w,) uint8 is scratch."""
+    stride = len(flags) + 1
+    count = 0
+    for start in range(stride, len(labels) - stride, stride):
         above = labels[start - stride :]
         below = labels[start + stride :]
         beside = labels[start - 1 :]
-        cost = best[start:]
-        for u in range(width):
-            flags[u] = (cost[u] > 0) & ((above[u] | below[u] | beside[u] | beside[u + 2]) > 0)
-            free += cost[u] > 0
-        for u in range(width):
-            frontier[count] = start + u
+        costs = lowest[start:]
+        for u in range(len(flags)):
+            flags[u] = (costs[u] > 0) & ((above[u] | below[u] | beside[u] | beside[u + 2]) > 0)
+        for u in range(len(flags)):
+            cells[u32(count)] = start + u
             count += flags[u]
+    return count
 
-    # A bucket queue: one first-in, first-out list of offers for each cost. An offer has a cell, a
-    # label and the next offer. The first rows head the lists.
-    offers = np.empty((_LEVELS + 4 * free, 3), u32)
-    tails = np.arange(_LEVELS).astype(u32)
-    offers[:_LEVELS, 2] = 0
-    used = _LEVELS
-    scale = f32((_LEVELS - 1) / (1 + edge_weight))
-    weight = f32(edge_weight)
-    per_row = 1 / stride
-    planes = np.empty((len(fits), 4), f32)
-    for i in range(len(fits)):
-        planes[i, 0] = fits[i, 0]
-        planes[i, 1] = fits[i, 1]
-        planes[i, 2] = fits[i, 2]
-        planes[i, 3] = slack[i]
 
-    def offer(cell: u32, label: u32, used: int) -> int:
-        row = u32((cell + 0.5) * per_row)
-        v = u32(row - 1)
-        u = u32(cell - row * stride)
-        plane = planes[label, 0] * rays[0, v, u] + planes[label, 1] * rays[1, v, u]
-        distance = abs(inverse[v, u] - plane - planes[label, 2]) / tolerance[v, u]
-        # A gap in the depth waits until the measured cells around it are settled.
-        distance = distance if inverse[v, u] > 0 else f32(0.9)
-        cost = u32(scale * (min(distance, f32(1)) + weight * edges[v, u]))
-        if not ((distance < planes[label, 3]) & (cost < best[cell])):
-            return _LEVELS
-        offers[u32(used), 0] = cell
-        offers[u32(used), 1] = label
-        offers[u32(used), 2] = 0
-        offers[tails[cost], 2] = used
-        tails[cost] = used
-        best[cell] = cost
-        return np.int64(cost)  # type: ignore[return-value]
+@subkernel
+def _offer(queue: _Queue, row: u32, cell: u32, label: u32, costs: _Costs) -> int:
+    """Queue a plane's offer in `row`, unless the cell is too far from it or has a cheaper one.
+    Returns the offer's cost, or _LEVELS if it was not queued."""
+    planes, inverse_depth, rays, tolerance, edges, edge_weight, to_levels = costs
+    stride = tolerance.shape[1] + 1
+    framed_row = u32((cell + 0.5) * (1 / stride))  # faster than dividing integers
+    v = u32(framed_row - 1)
+    u = u32(cell - framed_row * stride)
+    tilt = planes[label, 0] * rays[0, v, u] + planes[label, 1] * rays[1, v, u]
+    distance = abs(inverse_depth[v, u] - tilt - planes[label, 2]) / tolerance[v, u]
+    distance = distance if inverse_depth[v, u] > 0 else _GAP_DISTANCE
+    cost = u32(to_levels * (min(distance, f32(1)) + edge_weight * edges[v, u]))
+    if not ((distance < planes[label, _SLACK]) & (cost < queue.lowest[cell])):
+        return _LEVELS
+    queue.offers[row, _CELL] = cell
+    queue.offers[row, _LABEL] = label
+    queue.offers[row, _NEXT] = 0
+    queue.offers[queue.tails[cost], _NEXT] = row
+    queue.tails[cost] = row
+    queue.lowest[cell] = cost
+    return widen(cost)
 
-    steps = (-stride, stride, -1, 1)
-    for cell in frontier[:count]:
-        offered = u32(0)
-        for step in steps:
-            label = u32(labels[u32(cell + step)])
-            if (label > 0) & (label != offered):
-                used = used + (offer(cell, label, used) < _LEVELS)
-                offered = label
-    level = 0
-    while level < _LEVELS:
-        taken = offers[u32(level), 2]
-        if taken == 0:
-            level += 1
-            continue
-        cell = offers[taken, 0]
-        label = offers[taken, 1]
-        offers[u32(level), 2] = offers[taken, 2]
-        tails[u32(level)] = tails[u32(level)] if offers[taken, 2] else level
-        if labels[cell]:
-            continue
-        labels[cell] = label
-        best[cell] = 0
-        waiting = 0
-        for step in steps:
-            frontier[u32(waiting)] = cell + step
-            waiting += best[u32(cell + step)] > 0
-        for i in range(waiting):
-            cheapest = offer(frontier[i], label, used)
-            used = used + (cheapest < _LEVELS)
-            level = min(level, cheapest)
-    grown = np.empty_like(seeds)
-    for v in range(height):
-        own = labels[(v + 1) * stride :]
-        for u in range(width):
-            grown[v, u] = own[u]
-    return grown
+
+@subkernel
+def _pop(queue: _Queue, level: u32) -> tuple[u32, u32]:
+    """The cell and label of the oldest offer at this cost; zeros if there is none."""
+    row = queue.offers[level, _NEXT]
+    if row == 0:
+        return u32(0), u32(0)
+    following = queue.offers[row, _NEXT]
+    queue.offers[level, _NEXT] = following
+    queue.tails[level] = queue.tails[level] if following else level
+    return queue.offers[row, _CELL], queue.offers[row, _LABEL]

@@ -1,4 +1,4 @@
-"""Squaring estimated planes up with each other, and with the photo's straight lines.
+"""Manhattan alignment: laying estimated planes on the room's three axes.
 
 Most of a room follows three axes. A network's normals give those roughly, and the lines that run
 along them, which a calibrated photo shows exactly, give them finely.
@@ -10,94 +10,106 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.extraction.thresholds import MANHATTAN, ManhattanThresholds
 from planewise.geometry.rays import rays_at
 from planewise.geometry.resample import resize_color
 
 _LINE_PIXELS = 320 * 240  # of the image in which lines are found
+_LEAST_SIDE = 8  # pixels of that image
 _SHORTEST_LINE = 14  # pixels of that image
+_MAIN_PLANES = 6  # the largest, from which the first axes are drawn
+_MOST_COSINE = 0.6  # between two normals that span a frame
+_PLANE_STEPS = 3  # of Gauss-Newton on the planes alone
+_LINE_STEPS = 8  # and then with the lines
+_DAMPING = 1e-3
 
 
-class SquaringTuning(NamedTuple):
-    spread: float = 0.2  # radians within which a normal counts for an axis
-    line_weight: float = 20.0  # of lines as long as the image is wide, against all the planes
-    last_line_spread: float = 0.03  # radians
-    snap: float = 0.25  # radians within which a plane is laid on an axis
+class Lines(NamedTuple):
+    normals: np.ndarray  # (L, 3) of the planes through the camera and each line; unit length
+    lengths: np.ndarray  # (L,) over the image's longer side
 
 
-SQUARING = SquaringTuning()
-
-
-def find_lines(color: np.ndarray, camera: Camera) -> tuple[np.ndarray, np.ndarray]:
-    """Unit normals (N, 3) of the planes through the camera and each line, and the lines' lengths
-    in image widths."""
+def find_lines(color: np.ndarray, camera: Camera) -> Lines:
     scale = (_LINE_PIXELS / (camera.width * camera.height)) ** 0.5
-    size = tuple(max(8, round(side * scale)) for side in (camera.width, camera.height))
+    size = tuple(max(_LEAST_SIDE, round(side * scale)) for side in (camera.width, camera.height))
     grey = cv2.cvtColor(resize_color(color, size), cv2.COLOR_RGB2GRAY)
     found = cv2.createLineSegmentDetector(cv2.LSD_REFINE_NONE).detect(grey)[0]
     ends = np.reshape([] if found is None else found, (-1, 2, 2))
     lengths = np.linalg.norm(ends[:, 0] - ends[:, 1], axis=1)
-    ends = ends[lengths > _SHORTEST_LINE]
-    lengths = lengths[lengths > _SHORTEST_LINE]
-    if not len(ends):
-        return np.empty((0, 3)), lengths
-    first, second = (rays_at(ends[:, end], camera.resize(*size)) for end in (0, 1))
+    long = lengths > _SHORTEST_LINE
+    if not long.any():
+        return Lines(np.empty((0, 3)), lengths[long])
+    first, second = (rays_at(ends[long, end], camera.resize(*size)) for end in (0, 1))
     normals = np.cross(first, second)
-    return normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths / max(size)
+    return Lines(
+        normals / np.linalg.norm(normals, axis=1, keepdims=True), lengths[long] / max(size)
+    )
 
 
-def squared_up(
-    normals: np.ndarray,
-    shares: np.ndarray,
-    lines: tuple[np.ndarray, np.ndarray],
-    tuning: SquaringTuning = SQUARING,
+def align_normals(
+    normals: np.ndarray,  # (N, 3) unit length, largest plane first
+    sizes: np.ndarray,  # (N,) of the planes in the image
+    lines: Lines,
+    thresholds: ManhattanThresholds = MANHATTAN,
 ) -> np.ndarray:
-    """Better unit `normals` (N, 3) for planes, largest first, with these `shares` of the image."""
+    """(N, 3) better unit normals."""
     if not len(normals):
         return normals
-    weights = shares / shares.sum()
-    rough = _refined(_first_axes(normals, weights, tuning), normals, weights, None, tuning)
-    axes = _refined(rough, normals, weights, lines, tuning)
-    # The network's error is mostly one turn of the whole view.
-    local = normals @ rough
-    near = abs(local) < np.sin(tuning.snap)
-    local = np.where(near, 0, local)
-    return local / np.linalg.norm(local, axis=1, keepdims=True) @ axes.T
+    weights = sizes / sizes.sum()
+    first_axes = _first_axes(normals, weights, thresholds)
+    network_axes = _refined(first_axes, normals, weights, None, thresholds)
+    true_axes = _refined(network_axes, normals, weights, lines, thresholds)
+    # The network's error is mostly one rotation of the whole view.
+    local = normals @ network_axes
+    local[abs(local) < np.sin(thresholds.snap)] = 0
+    return local / np.linalg.norm(local, axis=1, keepdims=True) @ true_axes.T
 
 
-def _first_axes(normals: np.ndarray, weights: np.ndarray, tuning: SquaringTuning) -> np.ndarray:
+def _first_axes(
+    normals: np.ndarray, weights: np.ndarray, thresholds: ManhattanThresholds
+) -> np.ndarray:
     """(3, 3) columns: the best of the frames that pairs of large planes span."""
-    main = normals[:6]
-    frames = [
-        np.column_stack([first, side, np.cross(first, side)])
-        for first in main
-        for second in (*main, np.eye(3)[np.argmin(abs(first))])
-        if abs(first @ second) < 0.6
-        for side in [(second - first * (first @ second)) / np.sqrt(1 - (first @ second) ** 2)]
-    ]
-    misses = 1 - np.max((normals @ np.array(frames)) ** 2, axis=2)
-    return frames[np.argmax(np.exp(-misses / (2 * tuning.spread**2)) @ weights)]
+    main = normals[:_MAIN_PLANES]
+    frames = []
+    for first in main:
+        any_other = np.eye(3)[np.argmin(abs(first))]
+        for second in (*main, any_other):
+            cosine = first @ second
+            if abs(cosine) < _MOST_COSINE:
+                side = (second - first * cosine) / np.sqrt(1 - cosine**2)
+                frames.append(np.column_stack([first, side, np.cross(first, side)]))
+    squared_sines = 1 - np.max((normals @ np.array(frames)) ** 2, axis=2)
+    return frames[np.argmax(_gaussian(squared_sines, thresholds.spread) @ weights)]
 
 
 def _refined(
     axes: np.ndarray,
     normals: np.ndarray,
     weights: np.ndarray,
-    lines: tuple[np.ndarray, np.ndarray] | None,
-    tuning: SquaringTuning,
+    lines: Lines | None,
+    thresholds: ManhattanThresholds,
 ) -> np.ndarray:
-    """Gauss-Newton on the turn. A line is normal to its axis, and a plane to the other two."""
-    for spread in np.geomspace(0.12, tuning.last_line_spread, 8 if lines else 3):
+    """Gauss-Newton on the rotation. Each constraint is a vector, the axis to which it should be
+    perpendicular, and a weight: one for each line, and two for each plane."""
+    steps = _PLANE_STEPS if lines is None else _LINE_STEPS
+    for spread in np.geomspace(thresholds.first_line_spread, thresholds.last_line_spread, steps):
         local = normals @ axes
-        own = abs(local).argmax(axis=1)
-        trust = weights * np.exp(-(1 - np.max(local**2, axis=1)) / (2 * tuning.spread**2))
-        parts = [(normals, (own + shift) % 3, trust) for shift in (1, 2)]
-        if lines:
-            misses = abs(lines[0] @ axes)
-            trust = lines[1] * np.exp(-(misses.min(axis=1, initial=1) ** 2) / (2 * spread**2))
-            parts.append((lines[0], misses.argmin(axis=1), tuning.line_weight * trust))
-        vectors, chosen, trust = (np.concatenate(part) for part in zip(*parts, strict=True))
-        slopes = np.cross(axes.T[chosen], vectors)
+        own_axis = abs(local).argmax(axis=1)
+        plane_weights = weights * _gaussian(1 - np.max(local**2, axis=1), thresholds.spread)
+        constraints = [(normals, (own_axis + shift) % 3, plane_weights) for shift in (1, 2)]
+        if lines is not None:
+            sines = abs(lines.normals @ axes)
+            line_weights = lines.lengths * _gaussian(sines.min(axis=1, initial=1) ** 2, spread)
+            line_weights = thresholds.line_weight * line_weights
+            constraints.append((lines.normals, sines.argmin(axis=1), line_weights))
+        vectors, chosen, trust = (np.concatenate(part) for part in zip(*constraints, strict=True))
+        jacobian = np.cross(axes.T[chosen], vectors)
         errors = np.sum(axes.T[chosen] * vectors, axis=1)
-        system = (slopes.T * trust) @ slopes + 1e-3 * np.eye(3)
-        axes = cv2.Rodrigues(np.linalg.solve(system, -(slopes.T * trust) @ errors))[0] @ axes
+        weighted = jacobian.T * trust
+        step = np.linalg.solve(weighted @ jacobian + _DAMPING * np.eye(3), -weighted @ errors)
+        axes = cv2.Rodrigues(step)[0] @ axes
     return axes
+
+
+def _gaussian(squares: np.ndarray, spread: float) -> np.ndarray:
+    return np.exp(-squares / (2 * spread**2))

@@ -1,173 +1,239 @@
-"""Joining the regions that a learned judge takes for one surface, surest pair first."""
+"""Joining the regions that a classifier takes for one surface, surest pair first."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from planewise.extraction.steps import adjacency as sums_of
-from planewise.extraction.steps.adjacency import MOST_EXCESS, Links
-from planewise.extraction.steps.classifiers import PAIR_FEATURES, UNITS, log_odds
-from planewise.geometry.fitting import (
-    CELLS,
-    PLANARITY,
-    WEIGHT,
-    centre,
-    cosine,
-    excess,
-    misfit,
-    solve,
-    spreads,
-)
-from planewise.jit import kernel
+from planewise.extraction.steps import pair_features
+from planewise.extraction.steps.adjacency import SUMS, Edges, Maps, adjacent_edges, separated_edges
+from planewise.extraction.steps.classifiers import UNITS, logit
+from planewise.extraction.steps.pair_features import describe_pair
+from planewise.geometry.fitting import CELLS, MOMENTS, add_moments, fit_of, solve, solve_all
+from planewise.jit import kernel, subkernel
 
-NO_RECORD = np.empty((0, 3 + len(PAIR_FEATURES)), np.float32)
-_NEVER = -1e9
-_FEATURES = len(PAIR_FEATURES)
+# The columns of a row of a trace, and the kinds of event. A merge leaves its features unset.
+EVENT, SMALL, LARGE, FEATURES = range(4)
+SCORED = 1
+MERGED = 2
+_MOST_EVENTS = 20_000
+_NEVER = -1e9  # the logit of an edge that is not to be contracted
+
+# For training: each merging step appends its (events, FEATURES + F) float32 rows.
+Trace = list[np.ndarray]
+
+
+class RegionGraph:
+    """The regions of (h, w) `labels` as they merge. A merged region has one of its parts' labels.
+
+    `owner` (N,) int32 is the present label of each original one, and `moments` (N, MOMENTS) is
+    indexed by present labels. `focal` is in cells.
+    """
+
+    def __init__(
+        self,
+        labels: np.ndarray,
+        moments: np.ndarray,
+        maps: Maps,
+        focal: float,
+        trace: Trace | None = None,
+    ) -> None:
+        self.owner = np.arange(len(moments), dtype=np.int32)
+        self.moments = moments.copy()
+        self._maps = maps
+        self._focal = focal
+        self._trace = trace
+        self._adjacent, self._boundary = adjacent_edges(labels, moments, maps)
+
+    def merge_adjacent(self, classifier: np.ndarray, threshold: float) -> None:
+        """Merge adjacent regions while a logit is over `threshold`. This is the first step."""
+        self._merge(self._adjacent, classifier, threshold, pooled=True)
+
+    def drop(self, labels: np.ndarray) -> None:
+        """Empty the regions that the (N,) bool `labels` mark, so that they merge no more."""
+        self.moments[labels] = 0
+
+    def merge_separated(self, classifier: np.ndarray, threshold: float, see_through: float) -> None:
+        """The same for regions with something between them, such as an occluder."""
+        edges = separated_edges(
+            self._adjacent, self._boundary, self.owner, self.moments, self._maps, see_through
+        )
+        self._merge(edges, classifier, threshold, pooled=False)
+
+    def _merge(self, edges: Edges, classifier: np.ndarray, threshold: float, pooled: bool) -> None:
+        rows = 0 if self._trace is None else _MOST_EVENTS
+        events = np.zeros((rows, FEATURES + pair_features.COUNT), np.float32)
+        regions = (self.moments, solve_all(self.moments), self.owner)
+        count = _merge_greedily(
+            *regions,
+            edges.ends.copy(),
+            edges.sums,
+            classifier,
+            threshold,
+            pooled,
+            self._focal,
+            events,
+        )
+        if self._trace is not None:
+            self._trace.append(events[:count])
+
+
+class _Graph(NamedTuple):
+    moments: np.ndarray  # (N, MOMENTS)
+    fits: np.ndarray  # (N, 3)
+    owner: np.ndarray  # (N,) int32
+    ends: np.ndarray  # (E, 2) int32; zeros for an edge that is gone
+    sums: np.ndarray  # (E, SUMS)
+    logits: np.ndarray  # (E,) float32
+    stale: np.ndarray  # (E,) uint8: whether an end has changed since the logit was computed
 
 
 @kernel
-def _describe_pair(
-    small: np.ndarray,
-    large: np.ndarray,
-    link: np.ndarray,
+def _merge_greedily(
+    moments: np.ndarray,  # these five are updated; see `_Graph`
+    fits: np.ndarray,
+    owner: np.ndarray,
+    ends: np.ndarray,
+    sums: np.ndarray,
+    classifier: np.ndarray,
+    threshold: float,
+    pooled: bool,  # whether the edges between two merged regions become one
     focal: float,
-    joint: np.ndarray,
-    out: np.ndarray,
-) -> bool:
-    """Fill `out` with the judge's features, unless the pair is plainly two planes.
+    events: np.ndarray,  # rows of a trace, written as far as they last
+) -> int:
+    """Contract the best edge until none is over the threshold. Returns the number of events.
 
-    Distances are in units of the noise.
+    Most merges barely change a region, so a stale logit is renewed only when it is about to count,
+    or when no other edge is left to contract.
     """
-    for k in range(len(joint)):
-        joint[k] = small[k] + large[k]
-    own = solve(small)
-    other = solve(large)
-    both = solve(joint)
-    strain = excess(small, own, both)
-    if strain > MOST_EXCESS:
-        return False
-    x, y, w = centre(small)
-    share = 1 / link[sums_of.CROSSINGS]
-    per_noise = np.sqrt(small[WEIGHT] / small[CELLS])
-    shift = (w - both[0] * x - both[1] * y - both[2]) * per_noise
-    x = link[sums_of.RAY_X] * share
-    y = link[sums_of.RAY_Y] * share
-    step = ((own[0] - other[0]) * x + (own[1] - other[1]) * y + own[2] - other[2]) * per_noise
-    positive = (
-        small[CELLS],
-        large[CELLS],
-        0.1 + shift * shift,
-        0.1 + max(strain - shift * shift, 0.0),
-        0.02 + excess(large, other, both),
-        0.1 + step * step,
-        0.02 + misfit(small, own),
-        0.02 + misfit(large, other),
-        1.0003 - min(cosine(own, other) ** 2, 1.0),
-        1e-3 + spreads(joint)[1],
-        0.2 + spreads(small)[0] * focal**2,
-        w * per_noise,
-        w,
-        focal,
-        1.01 - min(small[PLANARITY] / small[CELLS], 1.0),
-        1.01 - min(large[PLANARITY] / large[CELLS], 1.0),
-        link[sums_of.CROSSINGS],
-        link[sums_of.LENGTH] * share,
-        1e-3 + w * w / (both[0] ** 2 + both[1] ** 2 + both[2] ** 2),  # how squarely it is seen
-    )
-    for k, value in enumerate(positive):
-        out[k] = np.log(np.float32(value))
-    for k in range(6):
-        out[len(positive) + k] = link[sums_of.EDGE + k] * share
-    out[-2] = step / (2 + abs(step))
-    out[-1] = shift / (2 + abs(shift))
-    return True
+    logits = np.empty(len(ends), np.float32)
+    stale = np.empty(len(ends), np.uint8)
+    stale[:] = 1
+    graph = _Graph(moments, fits, owner, ends, sums, logits, stale)
+    joint = np.empty(MOMENTS)
+    features = np.empty(pair_features.COUNT, np.float32)
+    hidden = np.empty((2, UNITS), np.float32)
+    edge_to = np.empty(len(moments), np.int32)
+    count = 0
+    while True:
+        for edge in range(len(ends)):
+            if stale[edge] and _score_edge(graph, edge, classifier, focal, joint, features, hidden):
+                count = _record(events, count, SCORED, _by_size(graph, edge), features)
+        best = _best_edge(logits, threshold)
+        if best < 0:
+            return count
+        while best >= 0:
+            if not stale[best]:
+                count = _record(events, count, MERGED, _by_size(graph, best), features)
+                _contract_edge(graph, best, pooled, edge_to)
+            elif _score_edge(graph, best, classifier, focal, joint, features, hidden):
+                count = _record(events, count, SCORED, _by_size(graph, best), features)
+            best = _best_edge(logits, threshold)
 
 
-@kernel
-def merge(
-    links: Links,
-    moments: np.ndarray,
-    judge: np.ndarray,
-    bar: float,
-    pooled: bool,
-    focal: float,
-    record: np.ndarray,
-) -> np.ndarray:
-    """Merge while the log odds are over `bar`. Updates `moments`, and returns the new label of
-    each old one. If `pooled`, the links between two merged regions count as one.
+@subkernel
+def _by_size(graph: _Graph, edge: int) -> tuple[int, int]:
+    """The labels at an edge's ends: the smaller region's, and then the larger's."""
+    first = graph.ends[edge, 0]
+    second = graph.ends[edge, 1]
+    if graph.moments[first, CELLS] > graph.moments[second, CELLS]:
+        return second, first
+    return first, second
 
-    For training, `record` takes a row for each verdict and each merge: 1 or 2, the two labels,
-    and the features.
-    """
-    ends, sums = links
-    count = len(moments)
-    owner = np.arange(count).astype(np.int32)
-    slot = np.empty(count, np.int32)
-    joint = np.empty(moments.shape[1])
-    features = np.empty(_FEATURES, np.float32)
-    units = np.empty((2, UNITS), np.float32)
-    odds = np.full(len(ends), _NEVER, np.float32)
-    first = ends[:, 0].copy()
-    second = ends[:, 1].copy()
-    # A verdict is renewed only when it is about to count: most merges barely change a region.
-    stale = np.ones(len(ends), np.bool_)
-    rows = 0
+
+@subkernel
+def _best_edge(logits: np.ndarray, threshold: float) -> int:
+    """The first edge with the highest logit, or -1 if none is over the threshold."""
     best = -1
-    waiting = 0
-    while len(ends):
-        link = best
-        if link < 0:  # nothing is over the bar: go through the stale verdicts
-            while waiting < len(ends) and not stale[waiting]:
-                waiting += 1
-            link = waiting if waiting < len(ends) else int(odds.argmax())
-            if waiting == len(ends):
-                waiting = 0
-                best = link
-                if odds[link] <= bar:
-                    break
-        gone = first[link]
-        kept = second[link]
-        if moments[gone, CELLS] > moments[kept, CELLS]:
-            gone, kept = kept, gone
-        judging = stale[link]
-        if judging:
-            stale[link] = False
-            odds[link] = _NEVER
-            if _describe_pair(moments[gone], moments[kept], sums[link], focal, joint, features):
-                odds[link] = log_odds(judge, features, units)
+    highest = threshold
+    for edge in range(len(logits)):
+        if logits[edge] > highest:
+            best = edge
+            highest = logits[edge]
+    return best
+
+
+@subkernel
+def _score_edge(
+    graph: _Graph,
+    edge: int,
+    classifier: np.ndarray,
+    focal: float,
+    joint: np.ndarray,  # scratch
+    features: np.ndarray,  # written
+    hidden: np.ndarray,  # scratch
+) -> bool:
+    """Renew an edge's logit. Returns whether the classifier had to be asked."""
+    small, large = _by_size(graph, edge)
+    moments = graph.moments
+    add_moments(moments[small], moments[large], joint)
+    small_fit = fit_of(graph.fits, small)
+    large_fit = fit_of(graph.fits, large)
+    plausible = describe_pair(
+        moments[small],
+        moments[large],
+        joint,
+        small_fit,
+        large_fit,
+        graph.sums[edge],
+        focal,
+        features,
+    )
+    graph.logits[edge] = logit(classifier, features, hidden) if plausible else _NEVER
+    graph.stale[edge] = 0
+    return plausible
+
+
+@subkernel
+def _contract_edge(graph: _Graph, edge: int, pooled: bool, edge_to: np.ndarray) -> None:
+    """Merge the smaller region into the larger, and hand its edges on. `edge_to` is scratch."""
+    moments, fits, owner, ends, sums, logits, stale = graph
+    gone, kept = _by_size(graph, edge)
+    add_moments(moments[kept], moments[gone], moments[kept])
+    for column in range(MOMENTS):
+        moments[gone, column] = 0
+    fits[kept, 0], fits[kept, 1], fits[kept, 2] = solve(moments[kept])
+    for label in range(len(owner)):
+        owner[label] = kept if owner[label] == gone else owner[label]
+        edge_to[label] = -1
+
+    for other in range(len(ends)):
+        first = kept if ends[other, 0] == gone else ends[other, 0]
+        second = kept if ends[other, 1] == gone else ends[other, 1]
+        if first != kept and second != kept:
+            continue
+        neighbour = second if first == kept else first
+        twin = edge_to[neighbour]
+        if neighbour == kept:
+            _remove_edge(graph, other)
+        elif pooled and twin >= 0:
+            for column in range(SUMS):
+                sums[twin, column] += sums[other, column]
+            logits[twin] = max(logits[twin], logits[other])
+            _remove_edge(graph, other)
         else:
-            for k in range(moments.shape[1]):
-                moments[kept, k] = moments[kept, k] + moments[gone, k]
-                moments[gone, k] = 0
-            for label in range(count):
-                owner[label] = kept if owner[label] == gone else owner[label]
-                slot[label] = -1
-            for other in range(len(ends)):
-                a = kept if first[other] == gone else first[other]
-                b = kept if second[other] == gone else second[other]
-                if a != kept and b != kept:
-                    continue
-                first[other] = a
-                second[other] = b
-                stale[other] = True
-                twin = slot[a + b - kept]
-                if a == b or (pooled and twin >= 0):
-                    if a != b:
-                        for k in range(sums.shape[1]):
-                            sums[twin, k] += sums[other, k]
-                        odds[twin] = max(odds[twin], odds[other])
-                    first[other] = 0
-                    second[other] = 0
-                    stale[other] = False
-                    odds[other] = _NEVER
-                else:
-                    slot[a + b - kept] = other
-        if rows < len(record) and not (judging and odds[link] == _NEVER):
-            record[rows, 0] = 2 - judging
-            record[rows, 1] = gone
-            record[rows, 2] = kept
-            for k in range(len(features)):
-                record[rows, 3 + k] = features[k]
-            rows += 1
-        if best >= 0:
-            best = int(odds.argmax())
-            best = best if odds[best] > bar else -1
-    return owner
+            ends[other, 0] = first
+            ends[other, 1] = second
+            stale[other] = 1
+            edge_to[neighbour] = other
+
+
+@subkernel
+def _remove_edge(graph: _Graph, edge: int) -> None:
+    graph.ends[edge, 0] = 0
+    graph.ends[edge, 1] = 0
+    graph.logits[edge] = _NEVER
+    graph.stale[edge] = 0
+
+
+@subkernel
+def _record(
+    events: np.ndarray, count: int, event: int, pair: tuple[int, int], features: np.ndarray
+) -> int:
+    """Write row `count` if there is room. Returns the new count."""
+    if count == len(events):
+        return count
+    events[count, EVENT] = event
+    events[count, SMALL], events[count, LARGE] = pair
+    for feature in range(len(features)):
+        events[count, FEATURES + feature] = features[feature]
+    return count + 1

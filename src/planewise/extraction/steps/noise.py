@@ -4,142 +4,158 @@ The standard deviation of inverse depth w grows about as w^power. The power is 0
 and 2 for an error that is constant in metres.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from planewise.extraction.thresholds import Tuning
-from planewise.geometry.fitting import CELLS, WEIGHT, W, roughness
-from planewise.jit import kernel
+from planewise.extraction.thresholds import DepthThresholds
+from planewise.geometry.fitting import CELLS, WEIGHT, W, rms_residuals
+from planewise.geometry.grid import Grid
+from planewise.jit import kernel, subkernel
 
-_BANDS = 6
-_TILE = 12
-_PATCH_CELLS = 40  # a smaller patch fits its own noise
 f32 = np.float32
+
+_BANDS = 6  # of range, whose median errors give the power
+_PATCH_CELLS = 40  # a smaller patch fits its own noise
+_POWER_PRIOR = 0.05  # over a short span of depths the power is mostly chance; this pulls it to 1
+_TILE = 12  # cells along the side of the squares in which the grain is measured
+_LAG = 2  # cells between the samples of a second difference
+_SECOND_DIFFERENCE = f32(1.95)  # its mean size on white noise, in standard deviations
+
+
+class _PowerLaw(NamedTuple):
+    typical: float  # the median inverse depth
+    error: float  # the noise there
+    power: float
+
+
+_NO_EVIDENCE = _PowerLaw(typical=0.5, error=0.0, power=1.0)
+
+
+def estimate_noise(
+    patches: np.ndarray,  # (N, MOMENTS) unweighted
+    grid: Grid,
+    flat: np.ndarray,  # (h, w) uint8: not 0 where the surface is planar
+    thresholds: DepthThresholds,
+) -> np.ndarray:
+    """(h, w) float32 standard deviation of the inverse depth, in 1/metres."""
+    typical, error, power = _fit_power_law(patches)
+    # The coefficients of 1, w and w²: w^power as a blend of the whole powers on either side.
+    polynomial = (
+        f32(error * max(1 - power, 0)),
+        f32(error * (1 - abs(power - 1)) / typical),
+        f32(error * max(power - 1, 0) / typical**2),
+    )
+    # Near things are no flatter than far ones, however well the sensor sees them.
+    least_metres = f32(thresholds.near_noise * error / typical**2)
+    # Without the upper bound, any jumble of depths would pass for a noisy plane.
+    ratios = (f32(thresholds.least_noise / grid.focal), f32(thresholds.most_noise))
+    return _noise_map(grid.inverse_depth, flat, f32(typical), polynomial, least_metres, ratios)
+
+
+def _fit_power_law(patches: np.ndarray) -> _PowerLaw:
+    patches = patches[patches[:, CELLS] >= _PATCH_CELLS]
+    if not len(patches):
+        return _NO_EVIDENCE
+    nearness = patches[:, W] / patches[:, WEIGHT]
+    order = nearness.argsort()
+    log_nearness = np.log(nearness[order])
+    log_errors = np.log(rms_residuals(patches)[order] + 1e-12)
+    areas = patches[order, CELLS]
+
+    # Each band holds an equal share of the area. A patch may lie partly in several.
+    ends = areas.cumsum()
+    limits = np.arange(_BANDS + 1)[:, None] * (ends[-1] / _BANDS)
+    in_band = np.maximum(np.minimum(ends, limits[1:]) - np.maximum(ends - areas, limits[:-1]), 0)
+    x = _weighted_medians(log_nearness, in_band)
+    y = _weighted_medians(log_errors, in_band)
+    x -= x.sum() / _BANDS
+    power = min(max((x @ y + _POWER_PRIOR) / (x @ x + _POWER_PRIOR), 0.0), 2.0)
+
+    middle = _weighted_medians(log_nearness, areas)
+    log_error = _weighted_medians(log_errors - power * (log_nearness - middle), areas)
+    return _PowerLaw(float(np.exp(middle)), float(np.exp(log_error)), power)
+
+
+def _weighted_medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of (N,) values, for each row of (..., N) weights."""
+    order = values.argsort()
+    below = weights[..., order].cumsum(axis=-1)
+    return values[order[(below > below[..., -1:] / 2).argmax(axis=-1)]]
 
 
 @kernel
-def estimate_noise(
-    patches: np.ndarray, inverse: np.ndarray, flat: np.ndarray, focal: float, tuning: Tuning
+def _noise_map(
+    inverse_depth: np.ndarray,
+    flat: np.ndarray,
+    typical: f32,  # stands in for missing inverse depth
+    polynomial: tuple[f32, f32, f32],
+    least_metres: f32,
+    ratios: tuple[f32, f32],  # the least and the most noise, over the depth
 ) -> np.ndarray:
-    """(h, w) float32 noise, from the unweighted moments of patches and the grain where `flat`.
+    """The power law or, where that is larger, the grain: the noise from cell to cell. A dark
+    carpet is far noisier than the rest of its frame."""
+    height, width = inverse_depth.shape
+    tile_rows = (height - 1) // _TILE + 1
+    tile_columns = (width - 1) // _TILE + 1
+    scratch = np.empty((2, tile_columns * _TILE), f32)
+    tile_grain = np.empty(tile_columns, f32)
+    row_grain = np.empty((tile_rows, width), f32)
+    for row in range(tile_rows):
+        _measure_grain(inverse_depth, flat, row * _TILE, scratch[0], scratch[1], tile_grain)
+        for u in range(width):
+            left, right, share = _tiles_around(u, tile_columns)
+            row_grain[row, u] = tile_grain[left] + share * (tile_grain[right] - tile_grain[left])
 
-    `focal` is in cells.
-    """
-    typical, error, power = _power_law(patches)
-    # w^power, as a blend of the whole powers on either side.
-    constant = f32(error * max(1 - power, 0))
-    square = f32(error * max(power - 1, 0) / typical**2)
-    linear = f32(error * (1 - abs(power - 1)) / typical)
-    # Near things are no flatter than far ones, however well the sensor sees them.
-    least_metres = f32(tuning.near_noise * error / typical**2)
-    least_ratio = f32(tuning.least_noise / focal)
-    most_ratio = f32(tuning.most_noise)
-    noise = _grain(inverse, flat)
-    for v in range(noise.shape[0]):
-        for u in range(noise.shape[1]):
-            w = inverse[v, u] if inverse[v, u] > 0 else f32(typical)
+    constant, linear, square = polynomial
+    least_ratio, most_ratio = ratios
+    noise = np.empty((height, width), f32)
+    for v in range(height):
+        above, below, share = _tiles_around(v, tile_rows)
+        for u in range(width):
+            noise[v, u] = row_grain[above, u] + share * (row_grain[below, u] - row_grain[above, u])
+        for u in range(width):
+            w = inverse_depth[v, u] if inverse_depth[v, u] > 0 else typical
             expected = max(constant + w * (linear + w * square), noise[v, u])
             least = w * max(least_metres * w, least_ratio)
-            # Without the upper bound, any jumble of depths would pass for a noisy plane.
             noise[v, u] = min(max(expected, least), w * most_ratio)
     return noise
 
 
-@kernel
-def _power_law(patches: np.ndarray) -> tuple[float, float, float]:
-    """The median inverse depth, the error there, and its power."""
-    used = np.flatnonzero(patches[:, CELLS] >= _PATCH_CELLS)
-    if len(used) == 0:
-        return 0.5, 0.0, 1.0
-    rough = roughness(patches)
-    table = np.empty((3, len(used)))
-    for i, patch in enumerate(used):
-        table[0, i] = np.log(patches[patch, W] / patches[patch, WEIGHT])
-        table[1, i] = np.log(rough[patch] + 1e-12)
-        table[2, i] = patches[patch, CELLS]
-    near = table[0]
-    errors = table[1]
-    areas = table[2]
-    # Each band holds an equal share of the area. A patch may lie partly in several.
-    shares = np.empty((_BANDS, len(used)))
-    below = 0.0
-    band_area = areas.sum() / _BANDS
-    for i in np.argsort(near):
-        for band in range(_BANDS):
-            inside = min(below + areas[i], (band + 1) * band_area) - max(below, band * band_area)
-            shares[band, i] = max(inside, 0.0)
-        below += areas[i]
-    x = _medians(near, shares)
-    y = _medians(errors, shares)
-    # Over a short span of depths the slope is mostly chance, so it is pulled towards 1.
-    across = spread = 0.05
-    for band in range(_BANDS):
-        across += (x[band] - x.mean()) * y[band]
-        spread += (x[band] - x.mean()) ** 2
-    power = min(max(across / spread, 0.0), 2.0)
-    middle = _medians(near, table[2:])[0]
-    for i in range(len(used)):
-        errors[i] -= power * (near[i] - middle)
-    return np.exp(middle), np.exp(_medians(errors, table[2:])[0]), power
+@subkernel
+def _measure_grain(
+    inverse_depth: np.ndarray,
+    flat: np.ndarray,
+    top: int,
+    sums: np.ndarray,  # (tiles · _TILE,) scratch
+    counts: np.ndarray,  # likewise
+    grain: np.ndarray,  # (tiles,) written
+) -> None:
+    """In the row of tiles that begins at `top`, from the second differences of every other line."""
+    height, width = inverse_depth.shape
+    for u in range(len(sums)):
+        sums[u] = 0
+        counts[u] = 0
+    for v in range(top, min(top + _TILE, height), 2):
+        for u in range(width - 2 * _LAG):
+            left = inverse_depth[v, u]
+            here = inverse_depth[v, u + _LAG]
+            right = inverse_depth[v, u + 2 * _LAG]
+            planar = min(flat[v, u], flat[v, u + _LAG], flat[v, u + 2 * _LAG]) > 0
+            usable = planar & (left * here * right > 0)
+            sums[u + _LAG] += abs(left - here - here + right) if usable else f32(0)
+            counts[u + _LAG] += f32(usable)
+    for tile in range(len(grain)):
+        total = f32(0)
+        count = f32(0)
+        for u in range(tile * _TILE, tile * _TILE + _TILE):
+            total += sums[u]
+            count += counts[u]
+        grain[tile] = total / (_SECOND_DIFFERENCE * max(count, f32(_TILE)))
 
 
-@kernel
-def _medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted median of (N,) values for each row of (K, N) weights."""
-    order = np.argsort(values)
-    medians = np.empty(len(weights))
-    for row in range(len(weights)):
-        left = weights[row].sum() / 2
-        for i in order:
-            medians[row] = values[i]
-            left = left - weights[row, i]
-            if left < 0:
-                break
-    return medians
-
-
-@kernel
-def _grain(inverse: np.ndarray, flat: np.ndarray) -> np.ndarray:
-    """(h, w) noise from cell to cell where `flat`: a dark carpet is far noisier than its frame."""
-    height, width = inverse.shape
-    rows = (height - 1) // _TILE + 1
-    columns = (width - 1) // _TILE + 1
-    lines = np.empty((rows, width), f32)
-    tiles = np.empty(columns, f32)
-    sums = np.empty(columns * _TILE, f32)
-    counts = np.empty(columns * _TILE, f32)
-    for row in range(rows):
-        sums[:] = 0
-        counts[:] = 0
-        for v in range(row * _TILE, min(row * _TILE + _TILE, height), 2):
-            for u in range(width - 4):
-                left = inverse[v, u]
-                here = inverse[v, u + 2]
-                right = inverse[v, u + 4]
-                known = (min(flat[v, u], flat[v, u + 2], flat[v, u + 4]) > 0) & (
-                    left * here * right > 0
-                )
-                sums[u + 2] += abs(left - here - here + right) if known else f32(0)
-                counts[u + 2] += f32(known)
-        for column in range(columns):
-            total = count = f32(0)
-            for u in range(column * _TILE, column * _TILE + _TILE):
-                total = total + sums[u]
-                count = count + counts[u]
-            # A second difference of white noise has a mean size of 1.95 deviations.
-            tiles[column] = total / (f32(1.95) * max(count, f32(_TILE)))
-        for u in range(width):
-            before, after, share = _between(u, columns)
-            lines[row, u] = tiles[before] + share * (tiles[after] - tiles[before])
-    grain = np.empty((height, width), f32)
-    for v in range(height):
-        before, after, share = _between(v, rows)
-        for u in range(width):
-            grain[v, u] = lines[before, u] + share * (lines[after, u] - lines[before, u])
-    return grain
-
-
-@kernel
-def _between(cell: int, tiles: int) -> tuple[np.uint32, np.uint32, f32]:
+@subkernel
+def _tiles_around(cell: int, tiles: int) -> tuple[np.uint32, np.uint32, f32]:
     """The tiles whose centres lie on either side of a cell, and the second one's share."""
     place = max((f32(cell) + f32(0.5)) * f32(1 / _TILE) - f32(0.5), f32(0))
     before = np.uint32(place)

@@ -1,17 +1,19 @@
-"""From a label map and fits to the planes that a user sees."""
+"""From a label map and fits to the numbers that a user sees of each plane."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.fitting import equations
 from planewise.geometry.labelmaps import keep_largest, run_end
-from planewise.geometry.rays import row_rays, slim_rays
+from planewise.geometry.rays import SlimRays, row_rays, slim_rays
 from planewise.geometry.resample import resize_nearest
+from planewise.geometry.surfaces import to_equations
 from planewise.jit import kernel
 
 f32 = np.float32
+
+_PIXELS, _MEASURED, _SQUARES = range(3)  # the columns of a tally
 
 
 class PlaneTable(NamedTuple):
@@ -23,58 +25,64 @@ class PlaneTable(NamedTuple):
     rms: np.ndarray  # (P,) metres from the plane, over the pixels that have depth
     scores: np.ndarray  # (P,) from 0 to 1
 
+    @property
+    def equations(self) -> np.ndarray:
+        """(P + 1, 4) normal and offset, indexed by label."""
+        return np.vstack([np.zeros(4), np.column_stack([self.normals, self.offsets])])
 
-def describe(
-    labels: np.ndarray, fits: np.ndarray, scores: np.ndarray, depth: np.ndarray, camera: Camera
+
+def tabulate(
+    labels: np.ndarray,  # (H, W) int32, altered
+    fits: np.ndarray,  # (N, 3) by label
+    scores: np.ndarray,  # (N,)
+    depth: np.ndarray,  # float32 metres, of any size
+    camera: Camera,
 ) -> tuple[np.ndarray, PlaneTable]:
-    """Measure each plane, and renumber them from 1, largest first. Row 0 of `fits` is unused."""
-    normals, offsets = equations(fits)
+    """Measure each plane that has any depth, and renumber them from 1, largest first."""
+    equations = to_equations(fits)
     depth = resize_nearest(depth, labels.shape)
-    pixels, measured, squares = _tally(labels, normals, offsets, depth, slim_rays(camera))
+    pixels, measured, squares = _tally(labels, equations, depth, slim_rays(camera)).T
     rms = np.sqrt(squares / np.maximum(measured, 1))
-    table = np.column_stack([normals, offsets, pixels, rms, scores])
-    labels, table = keep_largest(labels, table, pixels * (measured > 0), len(fits))
-    rows = table[1:]
+    sizes = pixels * (measured > 0) * (equations[:, 3] > 0)
+    labels, old_labels = keep_largest(labels, np.arange(len(fits)), sizes, len(fits))
+    kept = old_labels[1:]
     return labels, PlaneTable(
-        rows[:, :3], rows[:, 3], rows[:, 4].astype(int), rows[:, 5], rows[:, 6]
+        normals=equations[kept, :3],
+        offsets=equations[kept, 3],
+        pixels=pixels[kept].astype(np.int64),
+        rms=rms[kept],
+        scores=scores[kept].astype(float),
     )
 
 
 @kernel
 def _tally(
-    labels: np.ndarray,
-    normals: np.ndarray,
-    offsets: np.ndarray,
-    depth: np.ndarray,
-    rays: tuple[np.ndarray, np.ndarray],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each plane: its pixels, those with depth, and their summed squared distance."""
-    count = len(offsets)
+    labels: np.ndarray, equations: np.ndarray, depth: np.ndarray, rays: SlimRays
+) -> np.ndarray:
+    """(N, 3) for each plane: its pixels, those with depth, and their summed squared distance."""
     height, width = labels.shape
-    line = np.empty(labels.shape[1], f32)
-    pixels = np.zeros(count, np.int64)
-    measured = np.zeros(count, np.int64)
-    squares = np.zeros(count)
+    tally = np.zeros((len(equations), 3))
+    scratch = np.empty(width, f32)
     for v in range(height):
+        xs, ys = row_rays(rays, v, scratch)
         end = 0
-        xs, ys = row_rays(rays, v, line)
         while end < width:
-            label = labels[v, end]
             start = end
             end = run_end(labels, v, start)
+            label = labels[v, start]
             if label == 0:
                 continue
-            a = f32(normals[label, 0])
-            b = f32(normals[label, 1])
-            c = f32(normals[label, 2])
-            d = f32(offsets[label])
-            seen = f32(0)
-            total = f32(0)
+            a = f32(equations[label, 0])
+            b = f32(equations[label, 1])
+            c = f32(equations[label, 2])
+            offset = f32(equations[label, 3])
+            measured = f32(0)
+            squares = f32(0)
             for u in range(np.uint64(start), np.uint64(end)):
-                distance = (a * xs[u] + b * ys[u] + c) * depth[v, u] + d
-                seen += f32(depth[v, u] > 0)
-                total += distance * distance if depth[v, u] > 0 else f32(0)
-            pixels[label] += end - start
-            measured[label] += seen
-            squares[label] += total
-    return pixels, measured, squares
+                distance = (a * xs[u] + b * ys[u] + c) * depth[v, u] + offset
+                measured += f32(depth[v, u] > 0)
+                squares += distance * distance if depth[v, u] > 0 else f32(0)
+            tally[label, _PIXELS] += end - start
+            tally[label, _MEASURED] += measured
+            tally[label, _SQUARES] += squares
+    return tally

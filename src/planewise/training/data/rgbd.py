@@ -61,7 +61,7 @@ def _sample(crop: View, color: np.ndarray | None) -> Sample:
     assert crop.prepared is not None
     grid = crop.prepared.grid
     inputs = _padded(network_inputs(grid, color), ZERO)
-    weight = np.where(grid.inverse > 0, 1, _HOLE_WEIGHT) * crop.known
+    weight = np.where(grid.inverse_depth > 0, 1, _HOLE_WEIGHT) * crop.known
     return {
         "color": inputs[:3],
         "depth": inputs[3:],
@@ -120,7 +120,7 @@ def _cropped(view: View, left: int, top: int, mirror: bool) -> View:
         camera = camera.mirror()
     whole = view.prepared.grid
     rays = np.array(rays_of(camera), order="C")
-    grid = replace(whole, camera=camera, inverse=cut(whole.inverse), rays=rays)
+    grid = replace(whole, camera=camera, inverse=cut(whole.inverse_depth), rays=rays)
     planes = view.planes * [side, 1, 1, 1]
     prepared = PreparedDepth(depth, grid, color)
     return View(camera, color, depth, cut(view.labels), planes, cut(view.known), prepared=prepared)
