@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Compiled code does not check its indices, so these run a second time with the checks on.
+KERNEL_TESTS := $(addprefix tests/test_,geometry.py regions.py odometry.py segmenter.py planes.py tracking.py photo.py)
+
 .PHONY: demo test
 
 demo: .venv/base-installed
@@ -12,6 +15,7 @@ test: .venv/dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/checked-kernels $(BIN)/pytest $(KERNEL_TESTS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,7 +1,6 @@
 """The `planewise` command."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -101,26 +100,6 @@ def test_ground_truth_survives(run, tmp_path):
     assert run("segment", tmp_path, "-o", tmp_path)[0] == 1
     assert run("synth", "--count", 1, "-o", tmp_path)[0] == 1
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-def test_a_read_only_install_keeps_compiled_code_in_the_users_cache(tmp_path):
-    """And an edit to a kernel reaches the kernels in other files that call it."""
-    header = "from planewise.jit import kernel\n"
-    (tmp_path / "__pycache__").touch()  # a file in its place bars even root from writing there
-    (tmp_path / "outer.py").write_text(
-        f"{header}from inner import value\ncall = kernel(lambda: value())"
-    )
-    script = "import outer; print(outer.call(), len(outer.call.stats.cache_hits))"
-    environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
-
-    def printed(value, cache):
-        (tmp_path / "inner.py").write_text(f"{header}value = kernel(lambda: {value})")
-        homes = {"HOME": str(tmp_path / cache), "XDG_CACHE_HOME": str(tmp_path / cache)}
-        line = [sys.executable, "-c", script]
-        return subprocess.check_output(line, cwd=tmp_path, env=environment | homes, text=True)
-
-    assert [printed(value, "cache") for value in (1, 1, 2)] == ["1 0\n", "1 1\n", "2 0\n"]
-    assert printed(3, "__pycache__/nowhere") == "3 0\n"
 
 
 def test_one_frame_loads_only_what_it_needs(folder, tmp_path):

@@ -134,7 +134,8 @@ def two_channels(folder):
 
 def two_arrays(folder):
     with h5py.File(folder / "d.h5", "w") as file:
-        file["depth_left"] = file["depth_right"] = clean().depth
+        file["depth_left"] = clean().depth
+        file["depth_right"] = clean().depth
     return folder / "d.h5", {}
 
 

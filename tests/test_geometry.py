@@ -8,11 +8,17 @@ from scipy import ndimage
 from planewise.extraction.depth import find_planes
 from planewise.extraction.steps.curvature import bending
 from planewise.extraction.steps.growth import grow
-from planewise.extraction.steps.seeds import find_seeds
-from planewise.extraction.thresholds import TUNING
-from planewise.geometry.fitting import equations, misfit, region_moments, robust_fits, solve_all
+from planewise.extraction.steps.seeds import find_seeds, frame_noise
+from planewise.extraction.thresholds import DEPTH
+from planewise.geometry.fitting import (
+    mean_squared_residual,
+    region_moments,
+    robust_fits,
+    solve_all,
+)
 from planewise.geometry.grid import make_grid
-from planewise.geometry.runs import KIND, components, find_runs, neighbours, paint
+from planewise.geometry.runs import KIND, adjacent_runs, components, find_runs, paint
+from planewise.geometry.surfaces import to_equations
 
 SMALL = CAMERA.resize(320, 240)
 WHOLE = np.ones(SMALL.shape, np.int32)
@@ -41,7 +47,9 @@ def test_fits_equal_weighted_least_squares(seed):
         target = (grid.inverse_depth / noise)[own]
         expected, (squares,), *_ = np.linalg.lstsq(design, target)
         np.testing.assert_allclose(solve_all(moments)[label], expected, atol=1e-5)
-        assert misfit(moments[label], tuple(expected)) == pytest.approx(squares / own.sum(), 1e-3)
+        assert mean_squared_residual(moments[label], tuple(expected)) == pytest.approx(
+            squares / own.sum(), 1e-3
+        )
 
 
 @pytest.mark.parametrize("step", [2, 3, 5])
@@ -65,7 +73,7 @@ def test_outliers_barely_move_a_robust_fit():
     noise = ONES * np.float32(1e-3)
     plain = solve_all(region_moments(WHOLE, 2, grid.inverse_depth, grid.rays, noise))
     robust = robust_fits(WHOLE, plain, grid.inverse_depth, grid.rays, noise)
-    before, after = (degrees_between(equations(fits)[0][1], normal) for fits in (plain, robust))
+    before, after = (degrees_between(to_equations(fits)[1, :3], normal) for fits in (plain, robust))
     assert before > 0.3 and after < before / 8
 
 
@@ -74,9 +82,8 @@ def test_noise_is_recovered_from_the_frame(scale, power):
     depth = depth_of(plane((0, -1, -0.9), 1.6), rays(SMALL))
     sigma = scale * depth**power
     grid = grid_of(depth + sigma * np.random.default_rng(0).normal(size=depth.shape))
-    noise = find_seeds(
-        grid.inverse_depth, grid.rays, WHOLE > 0, ONES, 0 * ONES, grid.focal, TUNING
-    ).noise
+    noise = find_seeds(grid, WHOLE > 0, ONES, 0 * ONES, DEPTH).noise
+    assert np.array_equal(noise, frame_noise(grid, WHOLE > 0, DEPTH))
     far = depth > np.median(depth)
     np.testing.assert_allclose((noise * depth**2 / sigma)[far].mean(), 1, atol=0.1)
 
@@ -104,7 +111,7 @@ def test_runs_give_the_connected_components(seed):
     kinds = rng.choice(3, shape, p=rng.dirichlet([2, 2, 2])).astype(np.uint8)
     runs = find_runs(kinds, rng.integers(1, 30))
     assert np.array_equal(paint(runs, runs[:, KIND].copy(), np.zeros(shape, np.int32)), kinds)
-    labels, count = components(neighbours(runs), runs[:, KIND].copy())
+    labels, count = components(adjacent_runs(runs), runs[:, KIND].copy())
     (ones, first), (twos, second) = (ndimage.label(kinds == kind) for kind in (1, 2))
     expected = ones + (twos + first) * (twos > 0)
     found = paint(runs, labels, np.zeros(shape, np.int32))
@@ -136,7 +143,8 @@ def test_planes_are_parted_even_where_the_network_sees_no_edge():
 def test_a_plane_is_whole_even_where_the_network_sees_false_edges():
     depth = depth_of(plane((0.3, 0.1, -1), 2), rays(SMALL)).astype(np.float32)
     edges = 0 * ONES
-    edges[::17] = edges[:, ::23] = 1
+    edges[::17] = 1
+    edges[:, ::23] = 1
     assert (find_planes(depth, SMALL, grid_of(depth), ONES, edges)[0] == 1).all()
 
 

@@ -134,14 +134,16 @@ def test_a_wall_behind_a_pillar_is_one_plane(segmenter):
 
 def test_two_boards_in_front_of_a_wall_are_two_planes(segmenter):
     depth = np.full(CAMERA.shape, 3.0)
-    depth[120:360, 100:280] = depth[120:360, 360:540] = 1.5
+    depth[120:360, 100:280] = 1.5
+    depth[120:360, 360:540] = 1.5
     result = segmenter(pw.Frame(depth=with_kinect_noise(depth), camera=CAMERA))
     assert plane_at(result, np.s_[240, 100:280]) is not plane_at(result, np.s_[240, 360:540])
 
 
 def test_small_holes_are_filled_and_large_ones_are_not(segmenter):
     depth = with_kinect_noise(np.full(CAMERA.shape, 2.0))
-    depth[100:114, 100:114] = depth[200:400, 300:500] = 0
+    depth[100:114, 100:114] = 0
+    depth[200:400, 300:500] = 0
     labels = segmenter(pw.Frame(depth=depth, camera=CAMERA)).labels
     assert (labels[100:114, 100:114] == 1).all()
     assert not labels[210:390, 310:490].any()
@@ -150,7 +152,8 @@ def test_small_holes_are_filled_and_large_ones_are_not(segmenter):
 def test_a_mesh_of_holes_does_not_break_planes(segmenter):
     camera = CAMERA.resize(320, 240)
     depth, labels = corner(camera)
-    depth[::5] = depth[:, ::4] = 0
+    depth[::5] = 0
+    depth[:, ::4] = 0
     assert_finds(segmenter(pw.Frame(depth=depth, camera=camera)), labels, CORNER, 0.1, 0.003, 0.97)
 
 

@@ -35,7 +35,9 @@ def test_ids_last_without_poses(walks):
 
 
 def test_ids_outlast_a_gap_and_never_pass_to_another_room(walks):
-    tracker, (first, *_), (elsewhere, *_) = pw.Tracker(), *walks[:2]
+    tracker = pw.Tracker()
+    first = walks[0][0]
+    elsewhere = walks[1][0]
     before = tracker(blind(first))
     assert not tracker(blind(first).filter(min_area=1e9)).planes
     between = tracker(blind(elsewhere))

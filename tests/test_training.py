@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from scenes import CAMERA, corner
 
 import planewise as pw
-from planewise.extraction.steps.classifiers import UNITS, log_odds, shipped_judges
+from planewise.extraction.steps.classifiers import classify, shipped_classifiers
 from planewise.geometry.features import network_inputs
 from planewise.geometry.grid import make_grid
 from planewise.nn.rgbd import RgbdNetwork
@@ -21,6 +21,7 @@ from planewise.nn.rgbd_patch2 import Patch2Network
 from planewise.runtime.models import open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.training import judges, loop
+from planewise.training.cases import Cases, cases_of, make_example
 from planewise.training.data.replay import Replay
 from planewise.training.data.rgbd import rgbd_batches, varied
 from planewise.training.data.sampling import BatchSource, Sampling
@@ -220,14 +221,13 @@ main()
 def test_the_judges_learn_from_rendered_scenes():
     network = RgbdPipeline(open_checkpoint("rgbd"), "cpu", 1)
     rng = np.random.default_rng(0)
-    examples = [judges.make_example(network, i) for i in range(40)]
-    cases = np.vstack([judges.cases_of(each, shipped_judges(), rng)[0] for each in examples])
-    cases = cases[abs(cases[:, -2] - 0.5) > 0.4]
-    judge = judges.fit_judge(cases[: len(cases) // 2], 300)
-    unseen = cases[len(cases) // 2 :]
-    units = np.empty((2, UNITS), np.float32)
-    same = unseen[:, -2] > 0.5
-    said = np.array([log_odds(judge, row[:-2].copy(), units) > 0 for row in unseen])
+    examples = [make_example(network, i) for i in range(40)]
+    asked = judges.joined([cases_of(each, shipped_classifiers(), rng)[0] for each in examples])
+    clear = np.flatnonzero(abs(asked.targets - 0.5) > 0.4)
+    learnt, unseen = np.array_split(clear, 2)
+    classifier = judges.fit_classifier(Cases(*(part[learnt] for part in asked)), 300)
+    same = asked.targets[unseen] > 0.5
+    said = classify(classifier, asked.features[unseen]) > 0
     assert said[same].mean() > 0.75 and said[~same].mean() < 0.25
 
 

@@ -9,12 +9,15 @@ Maps are (h, w) float32: `inverse_depth` in 1/metres with 0 for missing, and `no
 deviation. `rays` (2, h, w) float32 holds x and y. Labels are (h, w) int32.
 """
 
+from typing import Any
+
 import numpy as np
 
 from planewise.geometry.labelmaps import run_end
 from planewise.jit import kernel, subkernel
 
 Fit = tuple[float, float, float]
+Real = Any  # a float of either width; a kernel is compiled for the one that it is given
 
 # Sums of 1, x, y, w and their products, each cell weighted by 1/noise².
 WEIGHT, X, Y, W, XX, XY, YY, XW, YW, WW = range(10)
@@ -142,12 +145,12 @@ def solve_all(moments: np.ndarray) -> np.ndarray:
 
 
 @subkernel
-def fit_of(fits: np.ndarray, label: int) -> Fit:
+def fit_of(fits: np.ndarray, label: int | np.integer) -> Fit:
     return fits[label, 0], fits[label, 1], fits[label, 2]
 
 
 @subkernel
-def predict(fit: Fit, x: float, y: float) -> float:
+def predict(fit: Fit, x: Real, y: Real) -> float:
     """The plane's inverse depth along the ray (x, y, 1)."""
     return fit[0] * x + fit[1] * y + fit[2]
 

@@ -197,7 +197,8 @@ def trace_pixel(
     depth = _FAR
     found = -1
     face = CURVED
-    normal = point = (0.0, 0.0, 1.0)
+    normal = (0.0, 0.0, 1.0)
+    point = (0.0, 0.0, 1.0)
     for index in candidates:
         solid = solids[index]
         start = _turn_in(solid, -solid.centre[0], -solid.centre[1], -solid.centre[2])

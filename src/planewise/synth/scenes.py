@@ -90,10 +90,8 @@ def _room(b: Builder) -> tuple[Vector, Vector, float]:
     b.slab((-across, across), (-0.1, 0), (0, height))
     _fill_floor(b, across, along, crowding, eye)
     if b.chance(0.12):  # a desk right before the eye
-        eye, target = (
-            (eye[0], eye[1], b.uniform(1.1, 1.5)),
-            (eye[0] + b.gauss(0, 0.2), eye[1] + 0.8, 0.8),
-        )
+        eye = (eye[0], eye[1], b.uniform(1.1, 1.5))
+        target = (eye[0] + b.gauss(0, 0.2), eye[1] + 0.8, 0.8)
         b.begin((eye[0], eye[1] + b.uniform(1.0, 1.4), 0), math.pi + b.gauss(0, 0.4), bevel=_BEVEL)
         f.table(b, b.uniform(1, 1.8))
     return eye, target, b.uniform(25, 115) if b.chance(0.3) else b.uniform(55, 78)

@@ -120,7 +120,7 @@ def _cropped(view: View, left: int, top: int, mirror: bool) -> View:
         camera = camera.mirror()
     whole = view.prepared.grid
     rays = np.array(rays_of(camera), order="C")
-    grid = replace(whole, camera=camera, inverse=cut(whole.inverse_depth), rays=rays)
+    grid = replace(whole, camera=camera, inverse_depth=cut(whole.inverse_depth), rays=rays)
     planes = view.planes * [side, 1, 1, 1]
     prepared = PreparedDepth(depth, grid, color)
     return View(camera, color, depth, cut(view.labels), planes, cut(view.known), prepared=prepared)
