@@ -56,7 +56,7 @@ def subkernel(function: Function) -> Function:
     which is slow both to compile and to run.
     """
     _compiled.add(id(function))
-    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 def exact_subkernel(function: Function) -> Function:

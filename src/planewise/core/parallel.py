@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -35,3 +36,20 @@ def in_order(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def share_out(work: Callable[[int], object], shares: int) -> None:
+    """Call `work` with each number under `shares`, at once if there are idle threads."""
+    waiting = [_helpers(os.getpid()).submit(work, share) for share in range(1, shares)]
+    work(0)
+    for share, future in enumerate(waiting, start=1):
+        if future.cancel():
+            work(share)
+        else:
+            future.result()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as a small share. A fork needs its own."""
+    return ThreadPoolExecutor(_MOST_WORKERS)

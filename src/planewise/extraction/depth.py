@@ -18,7 +18,8 @@ from planewise.extraction.steps.statistics import PlaneTable, tabulate
 from planewise.extraction.thresholds import DEPTH, DepthThresholds
 from planewise.geometry.fitting import CELLS, PLANARITY, rms_residuals, robust_run_fits
 from planewise.geometry.grid import Grid
-from planewise.geometry.labelmaps import relabel
+from planewise.geometry.labelmaps import number_by_size
+from planewise.geometry.runs import paint
 from planewise.jit import kernel
 
 _MOST_SLACK = 3  # times the tolerance, for a rough surface
@@ -64,7 +65,8 @@ def find_planes(
 
     # Only the seeds are fitted: sensors smear depth at edges.
     moments = regions.moments
-    fits = robust_run_fits(seeds.run_moments, regions.plane[seeds.labels], moments)
+    plane_of_run = regions.plane.take(seeds.labels)
+    fits = robust_run_fits(seeds.run_moments, plane_of_run, moments)
     scores = np.minimum(moments[:, PLANARITY] / np.maximum(moments[:, CELLS], 1), 1)
 
     tolerance = inlier_tolerance(grid, seeds.noise, thresholds)
@@ -72,8 +74,8 @@ def find_planes(
     growth_tolerance = _growth_tolerance(
         tolerance, seeds.cells, seed_shares, covered, planarity, thresholds.grow_planarity
     )
-    slack = np.clip(rms_residuals(moments), 1, _MOST_SLACK)  # a rough surface keeps its pixels
-    cells = relabel(seeds.cells, regions.plane)
+    slack = rms_residuals(moments).clip(1, _MOST_SLACK)  # a rough surface keeps its pixels
+    cells = paint(seeds.runs, plane_of_run, np.zeros(grid.shape, np.int32))
     cells = grow(
         cells,
         fits,
@@ -100,7 +102,9 @@ def merge_and_classify(
     graph = RegionGraph(seeds.cells, seeds.moments, maps, focal, trace)
     graph.merge_adjacent(classifiers.near, thresholds.merge_near)
 
-    features = describe_regions(seeds.runs, graph.owner[seeds.labels], graph.moments, maps, focal)
+    features = describe_regions(
+        seeds.runs, graph.owner.take(seeds.labels), graph.moments, maps, focal
+    )
     flatness = np.where(graph.moments[:, CELLS] > 0, classify(classifiers.flat, features), -np.inf)
     curved = flatness[graph.owner] < thresholds.curved
     curved[0] = False
@@ -111,10 +115,7 @@ def merge_and_classify(
     # The smaller a region is, the surer the classifier must be.
     sizes = graph.moments[:, CELLS] / thresholds.plane_cells
     required = thresholds.small_plane - thresholds.size_discount * np.log(np.maximum(sizes, 1))
-    kept = np.flatnonzero((sizes >= 1) & (flatness > required))
-    kept = np.append(0, kept[np.argsort(-sizes[kept], kind="stable")])
-    label_lut = np.zeros(len(sizes), np.int32)
-    label_lut[kept] = np.arange(len(kept))
+    label_lut, kept = number_by_size(sizes * ((sizes >= 1) & (flatness > required)), len(sizes))
     return Regions(features, curved, label_lut[graph.owner], graph.moments[kept])
 
 

@@ -33,11 +33,12 @@ def _gather(images: np.ndarray, blocks: np.ndarray) -> None:
     channels, _, columns = images.shape
     for row in range(len(blocks)):
         for channel in range(channels):
+            lines = images[channel, row * BLOCK :]
             for column in range(columns):
+                # Reading all four before writing any lets them be stored at once.
+                words = (lines[0, column], lines[1, column], lines[2, column], lines[3, column])
                 for line in range(BLOCK):
-                    v = np.uint64(row * BLOCK + line)
-                    place = np.uint64(channel * BLOCK + line)
-                    blocks[row, column, place] = images[channel, v, column]
+                    blocks[row, column, np.uint64(channel * BLOCK + line)] = words[line]
 
 
 @kernel

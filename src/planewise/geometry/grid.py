@@ -77,6 +77,8 @@ def color_on_grid(color: np.ndarray, depth_shape: tuple[int, ...], grid: Grid) -
     if color.shape[:2] == depth_shape:  # a whole-number ratio takes OpenCV's fast path
         color = color[: whole_rows * grid.step, : whole_columns * grid.step]
     small = cv2.resize(color, (whole_columns, whole_rows), interpolation=cv2.INTER_AREA)
+    if small.shape[:2] == grid.shape:
+        return small
     return cv2.copyMakeBorder(
         small, 0, rows - whole_rows, 0, columns - whole_columns, cv2.BORDER_REPLICATE
     )
@@ -98,34 +100,40 @@ def _bin_inverse_depth(depth: np.ndarray, step: int, rows: int, columns: int) ->
     lines = np.empty((step * step, columns), f32)
     pixel_row = np.empty(columns * step, f32)
     pixel_row[:] = 0
-    scratch = np.empty((2, columns), f32)
+    reference = np.empty(columns, f32)
+    total = np.empty(columns, f32)
+    count = np.empty(columns, f32)
     for row in range(rows):
         for down in range(step):
             v = np.uint64(min(row * step + down, len(depth) - 1))
             for u in range(depth.shape[1]):
                 pixel_row[u] = f32(depth[v, u] > 0) / max(depth[v, u], _NEAREST)
-            for across in range(step):
-                _take_every(pixel_row, across, step, lines[down * step + across])
-        _average_one_surface(lines, step, scratch[0], scratch[1], inverse_depth[row])
+            _deal_out(pixel_row, lines[down * step : (down + 1) * step])
+        _average_one_surface(lines, step, reference, total, count, inverse_depth[row])
     return inverse_depth
 
 
 @subkernel
-def _take_every(values: np.ndarray, first: int, step: int, out: np.ndarray) -> None:
-    if step == 2:  # only a constant stride vectorises
-        for column in range(len(out)):
-            out[column] = values[np.uint64(2 * column + first)]
-    else:
-        for column in range(len(out)):
-            out[column] = values[np.uint64(step * column + first)]
+def _deal_out(values: np.ndarray, lines: np.ndarray) -> None:
+    """Deal (step·columns,) `values` out in turn to the (step, columns) `lines`."""
+    step, columns = lines.shape
+    if step == 2:  # the usual case, and only a constant stride vectorises
+        for column in range(columns):
+            lines[0, column] = values[np.uint64(2 * column)]
+            lines[1, column] = values[np.uint64(2 * column + 1)]
+        return
+    for line in range(step):
+        for column in range(columns):
+            lines[line, column] = values[np.uint64(step * column + line)]
 
 
 @subkernel
 def _average_one_surface(
     lines: np.ndarray,  # (step², columns) inverse depth of each cell's pixels
     step: int,
-    reference: np.ndarray,  # (columns,) scratch
-    count: np.ndarray,  # (columns,) scratch
+    reference: np.ndarray,  # (columns,) scratch, like the next two
+    total: np.ndarray,
+    count: np.ndarray,
     out: np.ndarray,  # (columns,)
 ) -> None:
     """Average the pixels that lie near the cell's first measured one, from its centre on."""
@@ -133,7 +141,7 @@ def _average_one_surface(
     for column in range(columns):
         reference[column] = 0
         count[column] = 0
-        out[column] = 0
+        total[column] = 0
     middle = step // 2 * (step + 1)
     for position in range(len(lines)):
         line = lines[(middle + position) % len(lines)]
@@ -143,7 +151,7 @@ def _average_one_surface(
         line = lines[position]
         for column in range(columns):
             near = f32(abs(line[column] - reference[column]) < _SAME_SURFACE * reference[column])
-            out[column] += line[column] * near
+            total[column] += line[column] * near
             count[column] += near
     for column in range(columns):
-        out[column] /= max(count[column], f32(1))
+        out[column] = total[column] / max(count[column], f32(1))

@@ -65,10 +65,21 @@ def keep_largest(
 
     `rows` and `sizes` are indexed by label. Returns the labels, and the rows in their new order.
     """
-    order = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
+    label_lut, old_labels = number_by_size(sizes, most)
+    return relabel(labels, label_lut), rows[old_labels]
+
+
+def number_by_size(sizes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """New labels from 1, largest first, for up to `most` of those with a size. `sizes[0]` is 0.
+
+    Returns the int32 look-up table from old labels to new ones, and the old label of each new one.
+    """
+    count = min(most, np.count_nonzero(sizes))
+    old_labels = np.zeros(count + 1, np.int64)
+    old_labels[1:] = (-sizes).argsort(kind="stable")[:count]
     label_lut = np.zeros(len(sizes), np.int32)
-    label_lut[order] = np.arange(1, len(order) + 1)
-    return relabel(labels, label_lut), rows[[0, *order]]
+    label_lut[old_labels] = np.arange(count + 1)
+    return label_lut, old_labels
 
 
 def pixels_by_label(labels: np.ndarray) -> dict[int, int]:

@@ -34,12 +34,14 @@ def _even_step(depth: np.ndarray) -> float | None:
     stride = int((depth.size / _SAMPLE) ** 0.5) | 1
     sample = depth[::stride, ::stride]
     sample = sample[sample > 0]
-    gaps = np.diff(np.sort(sample))
+    sample.sort()
+    gaps = sample[1:] - sample[:-1]
     gaps = gaps[gaps > 0]
     if len(gaps) + 1 < _LEAST_LEVELS:
         return None
-    step = float(np.sort(gaps)[len(gaps) // 2])
-    if not _LEAST_STEP * sample.mean() < step < _MOST_STEP:
+    gaps.sort()
+    step = float(gaps[len(gaps) // 2])
+    if not _LEAST_STEP * sample.sum() / len(sample) < step < _MOST_STEP:
         return None
     return step if np.mean(abs(gaps - step) < _STEP_TOLERANCE * step) >= _EVEN_SHARE else None
 

@@ -44,9 +44,9 @@ def fit_labels(labels: np.ndarray, depth: np.ndarray, camera: Camera) -> np.ndar
 
 def to_equations(fits: np.ndarray) -> np.ndarray:
     """From (N, 3) fits, which the papers call n/d. The normals face the camera."""
-    lengths = np.linalg.norm(fits, axis=1, keepdims=True)
-    offsets = np.divide(1, lengths, out=np.zeros(lengths.shape), where=lengths > 0)
-    return np.hstack([-fits * offsets, offsets])
+    lengths = np.sqrt((fits * fits).sum(axis=1, keepdims=True))
+    offsets = 1 / np.where(lengths > 0, lengths, np.inf)
+    return np.concatenate([-fits * offsets, offsets], axis=1)
 
 
 def to_fits(planes: np.ndarray) -> np.ndarray:

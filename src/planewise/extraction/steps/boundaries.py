@@ -1,12 +1,12 @@
 """From labels on the working grid to labels at the input's resolution."""
 
 from functools import lru_cache
-from threading import Thread
 from typing import NamedTuple
 
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.parallel import share_out
 from planewise.extraction.thresholds import DepthThresholds
 from planewise.geometry.fitting import fit_of, predict
 from planewise.geometry.labelmaps import run_end
@@ -40,7 +40,7 @@ class _Candidates(NamedTuple):
     """The labels around each mixed cell of one row: a cell whose neighbours are not all alike."""
 
     columns: np.ndarray  # (w + 1,) uint32 of the mixed cells
-    counts: np.ndarray  # (w,) int32 number of labels around each
+    counts: np.ndarray  # (w,) uint64 number of labels around each
     labels: np.ndarray  # (w, 9) uint32
     places: np.ndarray  # (w, 9) uint32 set of the neighbours that have that label
 
@@ -69,19 +69,14 @@ def refine(
     depth_weight = _DEPTH_WEIGHT if step > 1 else 0  # unbinned depth has had its say on the grid
     weights = (f32(depth_weight), f32(thresholds.pixel_tolerance), f32(thresholds.unlabelled_cost))
     planes = (cells, fits.astype(f32), sides, tolerance, planarity)
+    rays = slim_rays(camera)
     labels = np.empty(camera.shape, np.int32)
 
     def refine_share(first_row: int) -> None:
-        rays = slim_rays(camera)
+        """Each thread takes every so-manyth row, which shares the boundaries out evenly."""
         _refine_rows(*planes, depth, rays, rows, columns, weights, first_row, threads, labels)
 
-    # Threads take every so-manyth row, which shares the boundaries out evenly.
-    helpers = [Thread(target=refine_share, args=(row,)) for row in range(1, threads)]
-    for helper in helpers:
-        helper.start()
-    refine_share(0)
-    for helper in helpers:
-        helper.join()
+    share_out(refine_share, threads)
     return labels
 
 
@@ -117,37 +112,42 @@ def _refine_rows(
     depth_weight, pixel_tolerance, unlabelled_weight = weights
     window = np.empty((3, width + 2), u32)
     flags = np.empty(width, np.uint8)
+    on_crease = np.empty(width, np.uint8)
     scratch = np.empty(labels.shape[1], f32)
     candidates = _Candidates(
         np.empty(width + 1, u32),
-        np.empty(width, np.int32),
+        np.empty(width, np.uint64),
         np.empty((width, _NEIGHBOURS), u32),
         np.empty((width, _NEIGHBOURS), u32),
     )
     for row in range(first_row, height, row_stride):
         _copy_window(cells, row, window)
-        mixed = _find_mixed_cells(window, flags, candidates.columns)
+        mixed = np.uint64(_find_mixed_cells(window, flags, candidates.columns))
         for i in range(mixed):
             _list_candidates(window, candidates, i)
+            on_crease[i] = _share_a_crease(candidates, i, sides)
 
-        for v in range(widen(rows.starts[row]), widen(rows.starts[row + 1])):
+        for v in range(rows.starts[row], rows.starts[row + 1]):
             _enlarge_row(cells, row, columns.starts, labels[v])
-            xs, ys = row_rays(rays, v, scratch)
+            xs, ys = row_rays(rays, widen(v), scratch)
             row_weights = (
                 rows.weights[v, _ABOVE],
                 rows.weights[v, _LEVEL],
                 rows.weights[v, _BELOW],
             )
+            depth_row = depth[rows.depth_pixels[v]]
             for i in range(mixed):
                 cell = candidates.columns[i]
                 unit = tolerance[row, cell] * pixel_tolerance
                 unlabelled_cost = unlabelled_weight * planarity[row, cell] ** 2 - _UNLABELLED_BONUS
                 for u in range(columns.starts[cell], columns.starts[cell + 1]):
-                    pixel = (xs[u], ys[u], depth[rows.depth_pixels[v], columns.depth_pixels[u]])
+                    pixel = (xs[u], ys[u], depth_row[columns.depth_pixels[u]])
                     support = (row_weights, columns.weights[u])
                     costs = (depth_weight, unit, unlabelled_cost)
                     label = _best_label(candidates, i, fits, pixel, support, costs)
-                    labels[v, u] = _side_of_creases(label, candidates, i, fits, sides, pixel, unit)
+                    if on_crease[i]:
+                        label = _side_of_creases(label, candidates, i, fits, sides, pixel, unit)
+                    labels[v, u] = label
 
 
 @subkernel
@@ -168,7 +168,7 @@ def _find_mixed_cells(window: np.ndarray, flags: np.ndarray, columns: np.ndarray
     for column in range(len(flags)):
         differing_bits = u32(0)
         for k in range(_NEIGHBOURS):
-            neighbour = window[k // 3, column + k % 3]
+            neighbour = window[k // 3, np.uint64(column + k % 3)]
             differing_bits = u32(differing_bits | window[1, column + 1] ^ neighbour)
         flags[column] = differing_bits != 0
     count = 0
@@ -189,7 +189,7 @@ def _list_candidates(window: np.ndarray, candidates: _Candidates, i: int) -> Non
         places = u32(0)
         following = label
         for k in range(_NEIGHBOURS):
-            neighbour = window[k // 3, column + k % 3]
+            neighbour = window[k // 3, np.uint64(column + k % 3)]
             places = u32(places | (neighbour == label) << k)
             following = neighbour if (neighbour != label) & (unlisted >> k & 1) else following
         candidates.labels[i, count] = label
@@ -198,6 +198,16 @@ def _list_candidates(window: np.ndarray, candidates: _Candidates, i: int) -> Non
         label = following
         count += 1
     candidates.counts[i] = count
+
+
+@subkernel
+def _share_a_crease(candidates: _Candidates, i: int, sides: np.ndarray) -> bool:
+    """Whether any two of the labels around mixed cell `i` do."""
+    shared = False
+    for slot in range(candidates.counts[i]):
+        for other in range(slot):
+            shared |= sides[candidates.labels[i, slot], candidates.labels[i, other]] != 0
+    return shared
 
 
 @subkernel
@@ -235,7 +245,7 @@ def _best_label(
         distance = f32((w - predict(fit_of(fits, label), x, y)) / unit)
         cost = min(distance**2, _MOST_COST) if label else unlabelled_cost
         score = above * across[places & _ROW_BITS] + level * across[places >> 3 & _ROW_BITS]
-        score += below * across[places >> 6] - weight * cost
+        score += below * across[u32(places >> 6)] - weight * cost
         best = label if score > best_score else best
         best_score = max(best_score, score)
     return best

@@ -78,19 +78,29 @@ def grow(
     height, width = seeds.shape
     labels = np.zeros((height + 2, width + 1), np.int32)  # one column closes both sides
     labels[1:-1, :-1] = seeds
-    is_open = np.zeros(labels.shape, bool)
-    np.logical_and(seeds == 0, tolerance > 0, out=is_open[1:-1, :-1])
-    offers = np.empty((_LEVELS + 4 * np.count_nonzero(is_open), 3), u32)  # one from each side
+    lowest = np.zeros(labels.shape, np.uint8)
+    open_cells = _open_cells(seeds, tolerance, lowest)
+    offers = np.empty((_LEVELS + 4 * open_cells, 3), u32)  # at most one from each side
     offers[:_LEVELS] = 0
-    queue = (
-        offers,
-        np.arange(_LEVELS, dtype=u32),
-        is_open.ravel().view(np.uint8) * np.uint8(_LEVELS),
-    )
-    planes = np.column_stack([fits, slack]).astype(f32)
+    queue = (offers, np.arange(_LEVELS, dtype=u32), lowest.ravel())
+    planes = np.empty((len(fits), 4), f32)
+    planes[:, :_SLACK] = fits
+    planes[:, _SLACK] = slack
     weights = (f32(edge_weight), f32((_LEVELS - 1) / (1 + edge_weight)))
     _flood(labels.ravel(), queue, (planes, inverse_depth, rays, tolerance, edges, *weights))
     return labels[1:-1, :-1].copy()
+
+
+@kernel
+def _open_cells(seeds: np.ndarray, tolerance: np.ndarray, lowest: np.ndarray) -> int:
+    """Let the cells that a plane may take accept offers, in the framed `lowest`, and count them."""
+    count = 0
+    for v in range(seeds.shape[0]):
+        for u in range(seeds.shape[1]):
+            is_open = (seeds[v, u] == 0) & (tolerance[v, u] > 0)
+            lowest[v + 1, u] = _LEVELS * is_open
+            count += is_open
+    return count
 
 
 @kernel

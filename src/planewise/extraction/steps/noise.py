@@ -4,6 +4,7 @@ The standard deviation of inverse depth w grows about as w^power. The power is 0
 and 2 for an error that is constant in metres.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -57,31 +58,58 @@ def _fit_power_law(patches: np.ndarray) -> _PowerLaw:
     patches = patches[patches[:, CELLS] >= _PATCH_CELLS]
     if not len(patches):
         return _NO_EVIDENCE
-    nearness = patches[:, W] / patches[:, WEIGHT]
-    order = nearness.argsort()
-    log_nearness = np.log(nearness[order])
-    log_errors = np.log(rms_residuals(patches)[order] + 1e-12)
-    areas = patches[order, CELLS]
-
-    # Each band holds an equal share of the area. A patch may lie partly in several.
-    ends = areas.cumsum()
-    limits = np.arange(_BANDS + 1)[:, None] * (ends[-1] / _BANDS)
-    in_band = np.maximum(np.minimum(ends, limits[1:]) - np.maximum(ends - areas, limits[:-1]), 0)
-    x = _weighted_medians(log_nearness, in_band)
-    y = _weighted_medians(log_errors, in_band)
-    x -= x.sum() / _BANDS
-    power = min(max((x @ y + _POWER_PRIOR) / (x @ x + _POWER_PRIOR), 0.0), 2.0)
-
-    middle = _weighted_medians(log_nearness, areas)
-    log_error = _weighted_medians(log_errors - power * (log_nearness - middle), areas)
-    return _PowerLaw(float(np.exp(middle)), float(np.exp(log_error)), power)
+    log_nearness = np.log(patches[:, W] / patches[:, WEIGHT])
+    log_errors = np.log(rms_residuals(patches) + 1e-12)
+    areas = patches[:, CELLS].copy()
+    by_nearness = log_nearness.argsort()
+    power = _median_slope(log_nearness, by_nearness, log_errors, log_errors.argsort(), areas)
+    power = min(max(power, 0.0), 2.0)
+    middle = _weighted_median(log_nearness, by_nearness, areas)
+    log_errors -= power * (log_nearness - middle)
+    log_error = _weighted_median(log_errors, log_errors.argsort(), areas)
+    return _PowerLaw(math.exp(middle), math.exp(log_error), power)
 
 
-def _weighted_medians(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of (N,) values, for each row of (..., N) weights."""
-    order = values.argsort()
-    below = weights[..., order].cumsum(axis=-1)
-    return values[order[(below > below[..., -1:] / 2).argmax(axis=-1)]]
+@kernel
+def _median_slope(
+    xs: np.ndarray, by_x: np.ndarray, ys: np.ndarray, by_y: np.ndarray, areas: np.ndarray
+) -> float:
+    """Of (N,) `ys` over `xs`, which those indices sort: the line through the medians of bands in x.
+
+    Each band holds an equal share of the area. A patch may lie partly in several.
+    """
+    band_area = 0.0
+    for area in areas:
+        band_area += area / _BANDS
+    in_band = np.empty(len(areas))
+    x_sum, y_sum, xx, xy = (0.0,) * 4
+    for band in range(_BANDS):
+        start = -band * band_area  # of the next patch, from that of the band
+        for patch in by_x:
+            in_band[patch] = max(min(start + areas[patch], band_area) - max(start, 0.0), 0.0)
+            start += areas[patch]
+        x = _weighted_median(xs, by_x, in_band)
+        y = _weighted_median(ys, by_y, in_band)
+        x_sum += x
+        y_sum += y
+        xx += x * x
+        xy += x * y
+    covariance = xy - x_sum * y_sum / _BANDS
+    variance = xx - x_sum * x_sum / _BANDS
+    return (covariance + _POWER_PRIOR) / (variance + _POWER_PRIOR)
+
+
+@kernel
+def _weighted_median(values: np.ndarray, order: np.ndarray, weights: np.ndarray) -> float:
+    """Of (N,) values, which `order` sorts."""
+    remaining = 0.0
+    for weight in weights:
+        remaining += weight / 2
+    for index in order:
+        remaining -= weights[index]
+        if remaining < 0:
+            return values[index]
+    return values[order[-1]]
 
 
 @kernel

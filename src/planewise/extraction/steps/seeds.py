@@ -8,6 +8,7 @@ from planewise.extraction.steps.noise import estimate_noise
 from planewise.extraction.thresholds import DepthThresholds
 from planewise.geometry.fitting import CELLS, MOMENTS, WEIGHT, add_run, rms_residuals
 from planewise.geometry.grid import Grid
+from planewise.geometry.labelmaps import number_by_size
 from planewise.geometry.runs import (
     END,
     KIND,
@@ -47,9 +48,8 @@ def find_seeds(
 ) -> Seeds:
     """A strict edge threshold keeps neighbouring planes apart. A looser one then adds the narrow
     faces that it left without a seed."""
-    kinds = (edges < thresholds.narrow_edge).view(np.uint8)
-    kinds += (edges < thresholds.seed_edge).view(np.uint8)
-    kinds *= (covered & (planarity > thresholds.seed_planarity)).view(np.uint8)
+    limits = (thresholds.seed_planarity, thresholds.narrow_edge, thresholds.seed_edge)
+    kinds = _kinds(covered, planarity, edges, *map(np.float32, limits))
     runs = find_runs(kinds, _PATCH)
     pairs = adjacent_runs(runs)
     run_moments = _unweighted_moments(runs, grid.inverse_depth, grid.rays, planarity)
@@ -76,13 +76,8 @@ def find_seeds(
         count = _adopt_new(labels, count, pieces, patches.total, run_moments, thresholds.seed_cells)
         moments = totals(run_moments, labels, count)
 
-    sizes = moments[:, CELLS]
-    kept = np.append(
-        0, np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MAX_SEEDS)]
-    )
-    label_lut = np.zeros(count, np.int32)
-    label_lut[kept] = np.arange(len(kept))
-    labels = label_lut[labels]
+    label_lut, kept = number_by_size(moments[:, CELLS], MAX_SEEDS)
+    labels = label_lut.take(labels)
     cells = paint(runs, labels, np.zeros(grid.shape, np.int32))
     return Seeds(runs, labels, cells, run_moments, moments[kept], noise)
 
@@ -101,6 +96,24 @@ def _patches(runs: np.ndarray, pairs: np.ndarray, chosen: np.ndarray, grid: Grid
     seed that they come from does."""
     tiles = 1 + runs[:, ROW] // _PATCH * grid.shape[1] + runs[:, START] // _PATCH
     return components(pairs, tiles * chosen)
+
+
+@kernel
+def _kinds(
+    covered: np.ndarray,
+    planarity: np.ndarray,
+    edges: np.ndarray,
+    least_planarity: np.float32,
+    loose_edge: np.float32,
+    strict_edge: np.float32,
+) -> np.ndarray:
+    """(h, w) uint8: _STRICT, _LOOSE, or 0 for a cell that can be no seed's."""
+    kinds = np.empty(covered.shape, np.uint8)
+    for v in range(covered.shape[0]):
+        for u in range(covered.shape[1]):
+            kind = np.uint8(edges[v, u] < loose_edge) + np.uint8(edges[v, u] < strict_edge)
+            kinds[v, u] = kind if covered[v, u] & (planarity[v, u] > least_planarity) else 0
+    return kinds
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.geometry.labelmaps import keep_largest, run_end
+from planewise.geometry.labelmaps import number_by_size, relabel, run_end
 from planewise.geometry.rays import SlimRays, row_rays, slim_rays
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import to_equations
@@ -44,7 +44,9 @@ def tabulate(
     pixels, measured, squares = _tally(labels, equations, depth, slim_rays(camera)).T
     rms = np.sqrt(squares / np.maximum(measured, 1))
     sizes = pixels * (measured > 0) * (equations[:, 3] > 0)
-    labels, old_labels = keep_largest(labels, np.arange(len(fits)), sizes, len(fits))
+    label_lut, old_labels = number_by_size(sizes, len(fits))
+    if old_labels.tolist() != list(range(len(fits))):  # in most frames the order has held
+        relabel(labels, label_lut)
     kept = old_labels[1:]
     return labels, PlaneTable(
         normals=equations[kept, :3],
