@@ -84,7 +84,7 @@ def segment(
         _check_same_run(replace(job, device="cpu") if ray else job, max(job.finished))
         remove_partial_files(output)
     if len(recording) == 1 and not (job.finished or track or ray):
-        with status("Finding planes. The first run also compiles code, for under a minute."):
+        with status("Finding planes."):
             result = job.segment(recording[0])
             job.write(0, result)
         _print_one(result, job.path(0))

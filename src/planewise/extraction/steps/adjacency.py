@@ -103,12 +103,8 @@ def separated_edges(
     most = _SEPARATED_EDGES[0] + _SEPARATED_EDGES[1] * len(order)  # the largest get theirs first
     ends = np.empty((most, 2), np.int32)
     sums = np.zeros((most, SUMS))
-    outlines = np.empty((len(owner), 2, _OUTLINE_POINTS), np.int32)
-    lengths = _sample_outlines(boundary, owner, outlines)
     fits = solve_all(moments)
-    found = _bridge(
-        order, touching, moments, fits, outlines, lengths, maps, see_through, ends, sums
-    )
+    found = _bridge(order, touching, moments, fits, boundary, owner, maps, see_through, ends, sums)
     return Edges(ends[:found], sums[:found])
 
 
@@ -233,16 +229,20 @@ def _set_point(point: np.ndarray, cell: _Cell, neighbour: int) -> None:
     point[_NEIGHBOUR] = neighbour
 
 
-@kernel
-def _sample_outlines(boundary: np.ndarray, owner: np.ndarray, outlines: np.ndarray) -> np.ndarray:
-    """Fill (N, 2, _OUTLINE_POINTS) with the rows and columns of an even sample of each merged
-    region's boundary. Returns the (N,) int32 number of points of each."""
-    lengths = np.empty(len(owner), np.int32)
-    lengths[:] = 0
+@subkernel
+def _sample_outlines(
+    boundary: np.ndarray,
+    owner: np.ndarray,
+    filled: np.ndarray,  # (N,) zeros; scratch
+    outlines: np.ndarray,  # (N, 2, _OUTLINE_POINTS) rows and columns, written
+    lengths: np.ndarray,  # (N,) number of points of each, written
+) -> None:
+    """Take an even sample of each merged region's boundary."""
+    for label in range(len(owner)):
+        lengths[label] = 0
     for point in range(len(boundary)):
         label = owner[boundary[point, _LABEL]]
         lengths[label] += label != owner[boundary[point, _NEIGHBOUR]]
-    filled = np.zeros(len(owner))
     for point in range(len(boundary)):
         label = owner[boundary[point, _LABEL]]
         if label != owner[boundary[point, _NEIGHBOUR]]:
@@ -252,7 +252,6 @@ def _sample_outlines(boundary: np.ndarray, owner: np.ndarray, outlines: np.ndarr
             filled[label] += min(_OUTLINE_POINTS / (lengths[label] + 1e-3), 1.0)
     for label in range(len(owner)):
         lengths[label] = min(lengths[label], _OUTLINE_POINTS - 1)
-    return lengths
 
 
 @kernel
@@ -261,14 +260,17 @@ def _bridge(
     touching: np.ndarray,  # (N, N) bool
     moments: np.ndarray,
     fits: np.ndarray,
-    outlines: np.ndarray,
-    lengths: np.ndarray,
+    boundary: np.ndarray,
+    owner: np.ndarray,
     maps: Maps,
     see_through: float,
     ends: np.ndarray,  # written
     sums: np.ndarray,  # written
 ) -> int:
     """Returns the number of edges."""
+    outlines = np.empty((len(owner), 2, _OUTLINE_POINTS), np.int32)
+    lengths = np.empty(len(owner), np.int32)
+    _sample_outlines(boundary, owner, np.zeros(len(owner)), outlines, lengths)
     joint = np.empty(MOMENTS)
     gaps = np.empty(_OUTLINE_POINTS, np.int32)
     found = 0

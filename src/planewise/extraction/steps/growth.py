@@ -78,36 +78,29 @@ def grow(
     height, width = seeds.shape
     labels = np.zeros((height + 2, width + 1), np.int32)  # one column closes both sides
     labels[1:-1, :-1] = seeds
-    lowest = np.zeros(labels.shape, np.uint8)
-    open_cells = _open_cells(seeds, tolerance, lowest)
-    offers = np.empty((_LEVELS + 4 * open_cells, 3), u32)  # at most one from each side
-    offers[:_LEVELS] = 0
-    queue = (offers, np.arange(_LEVELS, dtype=u32), lowest.ravel())
     planes = np.empty((len(fits), 4), f32)
     planes[:, :_SLACK] = fits
     planes[:, _SLACK] = slack
     weights = (f32(edge_weight), f32((_LEVELS - 1) / (1 + edge_weight)))
-    _flood(labels.ravel(), queue, (planes, inverse_depth, rays, tolerance, edges, *weights))
+    _flood(
+        labels.ravel(),
+        np.zeros(labels.size, np.uint8),
+        (planes, inverse_depth, rays, tolerance, edges, *weights),
+    )
     return labels[1:-1, :-1].copy()
 
 
 @kernel
-def _open_cells(seeds: np.ndarray, tolerance: np.ndarray, lowest: np.ndarray) -> int:
-    """Let the cells that a plane may take accept offers, in the framed `lowest`, and count them."""
-    count = 0
-    for v in range(seeds.shape[0]):
-        for u in range(seeds.shape[1]):
-            is_open = (seeds[v, u] == 0) & (tolerance[v, u] > 0)
-            lowest[v + 1, u] = _LEVELS * is_open
-            count += is_open
-    return count
-
-
-@kernel
-def _flood(labels: np.ndarray, queue_fields: tuple, cost_fields: tuple) -> None:
+def _flood(labels: np.ndarray, lowest: np.ndarray, cost_fields: tuple) -> None:
     """Grow the flat, framed `labels` in place. Python passes plain tuples the fastest."""
-    queue = _Queue(*queue_fields)
     costs = _Costs(*cost_fields)
+    open_cells = _open_cells(labels, costs.tolerance, lowest)
+    offers = np.empty((_LEVELS + 4 * open_cells, 3), u32)  # at most one from each side
+    tails = np.empty(_LEVELS, u32)
+    for level in range(_LEVELS):
+        offers[level, _NEXT] = 0
+        tails[level] = level
+    queue = _Queue(offers, tails, lowest)
     height, width = costs.tolerance.shape
     stride = width + 1
     steps = (-stride, stride, -1, 1)
@@ -138,6 +131,21 @@ def _flood(labels: np.ndarray, queue_fields: tuple, cost_fields: tuple) -> None:
                 cost = _offer(queue, u32(used), cells[i], label, costs)
                 used += cost < _LEVELS
                 level = min(level, cost)
+
+
+@subkernel
+def _open_cells(labels: np.ndarray, tolerance: np.ndarray, lowest: np.ndarray) -> int:
+    """Let the cells that a plane may take accept offers, and count them."""
+    height, width = tolerance.shape
+    count = 0
+    for v in range(height):
+        row_labels = labels[(v + 1) * (width + 1) :]
+        row_costs = lowest[(v + 1) * (width + 1) :]
+        for u in range(width):
+            is_open = (row_labels[u] == 0) & (tolerance[v, u] > 0)
+            row_costs[u] = _LEVELS * is_open
+            count += is_open
+    return count
 
 
 @subkernel

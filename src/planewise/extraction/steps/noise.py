@@ -61,20 +61,20 @@ def _fit_power_law(patches: np.ndarray) -> _PowerLaw:
     log_nearness = np.log(patches[:, W] / patches[:, WEIGHT])
     log_errors = np.log(rms_residuals(patches) + 1e-12)
     areas = patches[:, CELLS].copy()
-    by_nearness = log_nearness.argsort()
-    power = _median_slope(log_nearness, by_nearness, log_errors, log_errors.argsort(), areas)
-    power = min(max(power, 0.0), 2.0)
-    middle = _weighted_median(log_nearness, by_nearness, areas)
+    nearness = (log_nearness, log_nearness.argsort())
+    slope, middle, _ = _median_line(*nearness, log_errors, log_errors.argsort(), areas)
+    power = min(max(slope, 0.0), 2.0)
     log_errors -= power * (log_nearness - middle)
-    log_error = _weighted_median(log_errors, log_errors.argsort(), areas)
+    _, _, log_error = _median_line(*nearness, log_errors, log_errors.argsort(), areas)
     return _PowerLaw(math.exp(middle), math.exp(log_error), power)
 
 
 @kernel
-def _median_slope(
+def _median_line(
     xs: np.ndarray, by_x: np.ndarray, ys: np.ndarray, by_y: np.ndarray, areas: np.ndarray
-) -> float:
-    """Of (N,) `ys` over `xs`, which those indices sort: the line through the medians of bands in x.
+) -> tuple[float, float, float]:
+    """For (N,) `ys` over `xs`, which those indices sort: the slope of the line through the medians
+    of bands in x, and the medians of all x and of all y.
 
     Each band holds an equal share of the area. A patch may lie partly in several.
     """
@@ -96,10 +96,11 @@ def _median_slope(
         xy += x * y
     covariance = xy - x_sum * y_sum / _BANDS
     variance = xx - x_sum * x_sum / _BANDS
-    return (covariance + _POWER_PRIOR) / (variance + _POWER_PRIOR)
+    slope = (covariance + _POWER_PRIOR) / (variance + _POWER_PRIOR)
+    return slope, _weighted_median(xs, by_x, areas), _weighted_median(ys, by_y, areas)
 
 
-@kernel
+@subkernel
 def _weighted_median(values: np.ndarray, order: np.ndarray, weights: np.ndarray) -> float:
     """Of (N,) values, which `order` sorts."""
     remaining = 0.0
