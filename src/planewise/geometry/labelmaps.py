@@ -74,7 +74,7 @@ def number_by_size(sizes: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray
 
     Returns the int32 look-up table from old labels to new ones, and the old label of each new one.
     """
-    count = min(most, np.count_nonzero(sizes))
+    count = min(most, int(np.count_nonzero(sizes)))
     old_labels = np.zeros(count + 1, np.int64)
     old_labels[1:] = (-sizes).argsort(kind="stable")[:count]
     label_lut = np.zeros(len(sizes), np.int32)
