@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 # Compiled code does not check its indices, so these run a second time with the checks on.
-KERNEL_TESTS := $(addprefix tests/test_,geometry.py regions.py odometry.py segmenter.py planes.py tracking.py photo.py)
+KERNEL_TESTS := $(addprefix tests/test_,geometry.py regions.py odometry.py lenses.py surfaces.py)
+KERNEL_TESTS += $(addprefix tests/test_,segmenter.py planes.py tracking.py photo.py objects.py)
 
 .PHONY: demo test
 

@@ -1,15 +1,17 @@
 """Accuracy on labelled real frames, raw sensor frames and rendered scenes."""
 
 import argparse
+import itertools
 from collections.abc import Iterable
 
 import numpy as np
 from real_frames import data_folder, raw_frames
 
 import planewise as pw
+from planewise.core.detail import DETAILS
 from planewise.datasets import open_dataset
 from planewise.evaluation import evaluate
-from planewise.geometry.rays import rays_of
+from planewise.metrics import trials
 from planewise.metrics.partition import overlap_table, partition_scores
 from planewise.synth.frames import render_frame
 
@@ -25,7 +27,7 @@ def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.n
     for frame in frames:
         result = segmenter(frame)
         depth = frame.depth
-        points = np.dstack([*rays_of(frame.camera), np.ones_like(depth)]) * depth[..., None]
+        points = frame.points
         close = 0
         for plane in result.planes:
             own = points[(result.labels == plane.id) & (depth > 0)]
@@ -33,6 +35,15 @@ def on_plane_shares(segmenter: pw.Segmenter, frames: Iterable[pw.Frame]) -> np.n
         labelled = np.count_nonzero(result.labels[depth > 0])
         shares.append((close / max(labelled, 1), labelled / np.count_nonzero(depth)))
     return np.array(shares)
+
+
+def voi_by_half(segmenter: pw.Segmenter, name: str) -> tuple[float, float]:
+    """Over the frames that the search for the thresholds used, and over those that it did not."""
+    vois = []
+    for labelled in open_dataset(data_folder(name)):
+        trial = trials.labelled_trial(labelled.frame, labelled.truth.labels, complete=False)
+        vois.append(trial.score([segmenter(labelled.frame).labels])["voi"][0])
+    return np.mean(vois[::2]), np.mean(vois[1::2])
 
 
 def rendered_scores(segmenter: pw.Segmenter, seed: int, count: int) -> dict[str, float]:
@@ -75,8 +86,10 @@ def main() -> None:
     options = parser.parse_args()
     segmenter = pw.Segmenter(options.model)
     if not options.rendered_only:
-        for name in ("nyu-planes", "abw", "icl"):
-            print(f"{name}: VOI {mean_voi(segmenter, name):.3f}")
+        for detail, name in itertools.product(DETAILS, ("nyu-planes", "abw", "icl")):
+            at_detail = pw.Segmenter(options.model, detail=detail)
+            halves = "even frames {:.3f}, odd {:.3f}".format(*voi_by_half(at_detail, name))
+            print(f"{name}, {detail}: VOI {mean_voi(at_detail, name):.3f}; {halves}")
         for name in ("sensors", "tum"):
             close, labelled = on_plane_shares(segmenter, raw_frames(name)).T
             print(

@@ -31,7 +31,7 @@ def plot(scores: dict[str, list[float]], times: np.ndarray, path: Path) -> None:
     colors = {}
     for (name, values), time in zip(scores.items(), times, strict=True):
         color = colors.setdefault(name.removesuffix(", tuned"), f"C{len(colors)}")
-        fill = color if name.endswith("tuned") or name == "planewise" else "white"
+        fill = color if name.endswith("tuned") or name.startswith("planewise") else "white"
         axes.plot(time, values[0], "o", color=color, markerfacecolor=fill, markersize=9, label=name)
     axes.set(xscale="log", xlabel="milliseconds for a 640×480 frame", ylim=(0, None))
     axes.set(ylabel=f"VOI on {SETS[0]} (lower is better)")
@@ -46,7 +46,9 @@ def main() -> None:
     segmenter = pw.Segmenter()
     sets = [list(open_dataset(data_folder(name))) for name in SETS]
     timed: dict[str, Tool] = {"planewise": lambda frame: lambda: segmenter(frame).labels}
-    scores = {"planewise": [mean_voi(timed["planewise"], frames) for frames in sets]}
+    coarse = pw.Segmenter(detail="coarse")
+    timed["planewise, coarse"] = lambda frame: lambda: coarse(frame).labels
+    scores = {name: [mean_voi(tool, frames) for frames in sets] for name, tool in timed.items()}
     for name, peer in PEERS.items():
         if find_spec(peer.module) is None:
             print(f"{name}: left out, because {peer.module} is not installed")

@@ -14,7 +14,7 @@ from planewise.metrics.detection import Matches
 
 def normal_errors(photo: pw.Segmenter, with_camera: bool) -> list[float]:
     """Degrees, for each plane of `rgbd` that `photo` matches at an IoU above a half."""
-    rgbd = pw.Segmenter("rgbd")
+    rgbd = pw.Segmenter("rgbd", detail="coarse")
     errors = []
     for frame in (frame for frame in raw_frames("sensors") if frame.color is not None):
         measured = rgbd(frame)

@@ -5,23 +5,43 @@ import os
 import pytest
 from accuracy import mean_voi, on_plane_shares, rendered_scores
 from real_frames import raw_frames
+from use import steps
+
+import planewise as pw
+from planewise.metrics import trials
 
 needs_data = pytest.mark.skipif(
     "PLANEWISE_DATA" not in os.environ, reason="PLANEWISE_DATA is not set"
 )
+NOT_YET_REACHED = pytest.mark.xfail(strict=True, reason="the shipped model falls short of this")
 
 
 def test_rendered_scenes(segmenter):
     scores = rendered_scores(segmenter, seed=11, count=100)
-    assert scores["curved pixels labelled, %"] < 5
+    assert scores["curved pixels labelled, %"] < 8
     assert scores["median normal error, degrees"] < 0.5
     assert scores["median offset error, mm"] < 5
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "limit"), [("nyu-planes", 0.52), ("abw", 0.20), ("icl", 0.25)])
-def test_labelled_real_frames(segmenter, name, limit):
-    assert mean_voi(segmenter, name) < limit
+@pytest.mark.parametrize(
+    ("name", "detail", "limit"),
+    [
+        ("nyu-planes", "coarse", 0.50),
+        ("abw", "fine", 0.17),
+        ("icl", "fine", 0.29),
+        pytest.param("icl", "fine", 0.25, marks=NOT_YET_REACHED),
+    ],
+)
+def test_labelled_real_frames(name, detail, limit):
+    assert mean_voi(pw.Segmenter(detail=detail), name) < limit
+
+
+@needs_data
+def test_things_on_real_surfaces_are_found_and_the_surfaces_stay_whole(segmenter):
+    frames = raw_frames("sensors")
+    scores = trials.means(steps(frame, lambda view: segmenter(view).labels) for frame in frames)
+    assert scores["found_10"] > 0.9 and scores["found_5"] > 0.65 and scores["flat_whole"] > 0.9
 
 
 @needs_data

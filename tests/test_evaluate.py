@@ -35,7 +35,7 @@ def test_a_model_and_its_saved_results_score_alike(run, labelled, tmp_path):
     run("segment", labelled, "-o", tmp_path / "out")
     saved = summary(run, labelled, "--predictions", tmp_path / "out")
     assert direct["voi"] < 0.05 and direct["ap_0.2"] == direct["plane_precision"] == 1
-    assert saved | {"method": "rgbd"} == direct
+    assert saved | {"method": "rgbd", "detail": "fine"} == direct
 
 
 def test_label_maps_alone_with_any_ids(run, labelled, tmp_path):

@@ -72,6 +72,8 @@ def test_coco_gives_back_the_label_map(exported):
         sum(each["id"] * coco.annToMask(each) for each in coco.anns.values()), result.labels
     )
     assert coco.cats[coco.anns[result.floor.id]["category_id"]]["name"] == "floor"
+    names = [coco.cats[number]["name"] for number in range(1, 8)]
+    assert names == ["floor", "wall", "ceiling", "table", "other", "unknown", "step"]
     assert not COCO(folder / "empty.coco.json").anns
 
 

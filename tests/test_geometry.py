@@ -6,6 +6,7 @@ from scenes import CAMERA, CORNER, corner, degrees_between, depth_of, plane, ray
 from scipy import ndimage
 
 from planewise.extraction.depth import find_planes
+from planewise.extraction.parameters import Parameters
 from planewise.extraction.steps.curvature import bending
 from planewise.extraction.steps.growth import grow
 from planewise.extraction.steps.seeds import find_seeds, frame_noise
@@ -19,10 +20,16 @@ from planewise.geometry.fitting import (
 from planewise.geometry.grid import make_grid
 from planewise.geometry.runs import KIND, adjacent_runs, components, find_runs, paint
 from planewise.geometry.surfaces import to_equations
+from planewise.runtime.models import open_checkpoint
 
 SMALL = CAMERA.resize(320, 240)
 WHOLE = np.ones(SMALL.shape, np.int32)
 ONES = np.ones(SMALL.shape, np.float32)
+
+
+@pytest.fixture(scope="module", params=["fine", "coarse"])
+def parameters(request):
+    return Parameters.from_stored(open_checkpoint("rgbd").geometry[request.param])
 
 
 def random_plane(rng):
@@ -131,25 +138,25 @@ def test_growth_fills_just_the_cells_that_it_can_reach(seed):
     assert np.array_equal(grown, ndimage.binary_propagation(seeds, mask=tolerance + seeds > 0))
 
 
-def test_planes_are_parted_even_where_the_network_sees_no_edge():
+def test_planes_are_parted_even_where_the_network_sees_no_edge(parameters):
     depth, truth = corner(SMALL)
-    labels, planes = find_planes(depth, SMALL, grid_of(depth), ONES, 0 * ONES)
+    labels, planes = find_planes(depth, SMALL, grid_of(depth), ONES, 0 * ONES, parameters)
     assert sorted(planes.offsets) == pytest.approx([1.3, 2.1, 2.4], abs=0.01)
     for label, (normal, _) in enumerate(CORNER, start=1):
         (index,) = np.flatnonzero(planes.normals @ normal > np.cos(np.radians(1)))
         assert np.mean(labels[truth == label] == index + 1) > 0.98
 
 
-def test_a_plane_is_whole_even_where_the_network_sees_false_edges():
+def test_a_plane_is_whole_even_where_the_network_sees_false_edges(parameters):
     depth = depth_of(plane((0.3, 0.1, -1), 2), rays(SMALL)).astype(np.float32)
     edges = 0 * ONES
     edges[::17] = 1
     edges[:, ::23] = 1
-    assert (find_planes(depth, SMALL, grid_of(depth), ONES, edges)[0] == 1).all()
+    assert (find_planes(depth, SMALL, grid_of(depth), ONES, edges, parameters)[0] == 1).all()
 
 
 @pytest.mark.parametrize("seed", range(25))
-def test_any_maps_give_a_consistent_result(seed):
+def test_any_maps_give_a_consistent_result(seed, parameters):
     rng = np.random.default_rng(seed)
     camera = CAMERA.resize(*rng.integers(1, 700, 2).tolist())
 
@@ -163,7 +170,9 @@ def test_any_maps_give_a_consistent_result(seed):
     )
     grid = make_grid(depth, camera)
     shape = grid.shape
-    labels, planes = find_planes(depth, camera, grid, blocks(shape) ** 0.05, blocks(shape) ** 2)
+    labels, planes = find_planes(
+        depth, camera, grid, blocks(shape) ** 0.05, blocks(shape) ** 2, parameters
+    )
     areas = planes.pixels.tolist()
     assert np.bincount(labels.ravel())[1:].tolist() == areas == sorted(areas, reverse=True)
     assert np.isfinite(planes.normals).all() and np.isfinite(planes.rms).all()

@@ -18,7 +18,11 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These need a browser, a GPU, a cluster or the authors' files. Other tests cover what they can.
 NOT_HERE = re.compile(r"^app|cuda|--ray|\.pth?\b")
-SHORTER = {"train": ["--steps", "1", "--set", "batch_size=1"], "synth": ["--count", "1"]}
+SHORTER = {
+    "refit": ["--scenes", "8", "--generations", "0"],
+    "train": ["--steps", "1", "--set", "batch_size=1"],
+    "synth": ["--count", "1"],
+}
 
 
 @pytest.fixture(scope="module")

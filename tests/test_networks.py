@@ -38,5 +38,6 @@ def test_the_shipped_graph_computes_the_shipped_weights():
     inputs = torch.tensor(network_inputs(grid, frame.color))[None]
     with torch.no_grad():
         expected = load_network(checkpoint).eval()(inputs[:, :3], inputs[:, 3:])[0, :, :214, :282]
-    errors = abs(RgbdPipeline(checkpoint, "cpu", 1).maps(grid, frame.color) - expected.numpy())
+    maps = RgbdPipeline(checkpoint, "cpu", 1).maps(grid, frame.color)
+    errors = abs(np.stack(maps[:2]) - expected.numpy())
     assert expected.std(dim=(1, 2)).min() > 0.1 and errors.mean() < 0.015  # 8 bits

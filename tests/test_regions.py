@@ -6,13 +6,14 @@ import numpy as np
 import pytest
 from scenes import CAMERA, CORNER, corner
 
-from planewise.extraction.steps import adjacency, pair_features
-from planewise.extraction.steps.adjacency import Maps, adjacent_edges
+from planewise.extraction.steps import pair_features, probes
+from planewise.extraction.steps.adjacency import adjacent_edges
 from planewise.extraction.steps.boundaries import refine
 from planewise.extraction.steps.classifiers import UNITS, classify
 from planewise.extraction.steps.creases import straighten
 from planewise.extraction.steps.holes import fill_holes
 from planewise.extraction.steps.merging import EVENT, MERGED, RegionGraph
+from planewise.extraction.steps.probes import Maps
 from planewise.extraction.thresholds import DEPTH
 from planewise.geometry.fitting import region_moments
 from planewise.geometry.grid import make_grid
@@ -66,7 +67,7 @@ def test_adjacency_equals_a_plain_scan_of_every_other_line(seed):
                     expected[pair] = expected.get(pair, 0) + probe
     edges, _ = adjacent_edges(labels, *regions_of(labels, edges=edge_map))
     assert sorted(map(tuple, edges.ends)) == sorted(expected)
-    columns = [adjacency.PROBES, adjacency.LENGTH, adjacency.HIGHEST_EDGE]
+    columns = [probes.PROBES, probes.LENGTH, probes.HIGHEST_EDGE]
     for pair, sums in zip(edges.ends, edges.sums, strict=True):
         np.testing.assert_allclose(sums[columns], expected[tuple(pair)], rtol=1e-5)
 
@@ -81,14 +82,26 @@ def halves(gap, between):
 
 @pytest.mark.parametrize(
     ("between", "column"),
-    [(2, adjacency.BEHIND), (0.5, adjacency.IN_FRONT), (0, adjacency.MISSING)],
+    [(2, probes.BEHIND), (0.5, probes.IN_FRONT), (0, probes.MISSING)],
 )
 def test_a_probe_tells_what_lies_between_two_regions(between, column):
     labels, depth = halves(4, between)
     (sums,) = adjacent_edges(labels, *regions_of(labels, depth))[0].sums
-    shares = sums / sums[adjacency.PROBES]
+    shares = sums / sums[probes.PROBES]
     assert shares[column] == pytest.approx(4 / 5)
-    assert shares[adjacency.BEHIND : adjacency.MISSING + 1].sum() == pytest.approx(4 / 5)
+    assert shares[probes.BEHIND : probes.MISSING + 1].sum() == pytest.approx(4 / 5)
+
+
+@pytest.mark.parametrize("rise", [-6, 0, 4])
+def test_the_jump_is_that_at_the_boundary_however_the_surface_bends(rise):
+    labels, _ = halves(2, 0)
+    columns = np.indices(SMALL.shape)[1]
+    bend = 30 * ((columns - 30.5) / 50) ** 3  # no plane fits both regions to within ten noises
+    inverse_depth = 1 + NOISE * (bend + rise * (labels == 2))
+    (sums,) = adjacent_edges(labels, *regions_of(labels, 1 / inverse_depth))[0].sums
+    means = sums / sums[probes.JUMP_PROBES]
+    assert means[probes.JUMP] == pytest.approx(rise, abs=1.2)
+    assert means[probes.SHARPEST] == pytest.approx(abs(rise), abs=0.3)
 
 
 @pytest.mark.parametrize(("between", "merged"), [(0.5, True), (0, True), (2, False)])
@@ -114,7 +127,7 @@ def test_merging_equals_average_linkage(seed):
     while True:
         totals = np.zeros((len(owner), len(owner), 2))
         pairs = tuple(np.sort(owner[edges.ends], axis=1).T)
-        np.add.at(totals, pairs, edges.sums[:, [adjacency.HIGHEST_EDGE, adjacency.PROBES]])
+        np.add.at(totals, pairs, edges.sums[:, [probes.HIGHEST_EDGE, probes.PROBES]])
         means = np.where(totals[..., 1] > 0, totals[..., 0] / np.maximum(totals[..., 1], 1), np.inf)
         np.fill_diagonal(means, np.inf)
         kept, gone = np.unravel_index(means.argmin(), means.shape)

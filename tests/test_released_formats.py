@@ -135,8 +135,8 @@ def test_an_rgbd_checkpoint_is_shown_a_frame_as_it_was_then(release):
     prepared = prepare_depth(frame)
     maps = RgbdPipeline(open_checkpoint(run_folder), "cpu", 1).maps(prepared.grid, prepared.color)
     # Formats 1 and 2 were shown floats, where today's inputs are rounded to bytes.
-    errors = abs(maps - expected).mean(axis=(1, 2))
-    assert np.all(errors < 0.02 * expected.std(axis=(1, 2)))
+    errors = abs(np.stack(maps[:2]) - expected).mean(axis=(1, 2))
+    assert maps.up is None and np.all(errors < 0.02 * expected.std(axis=(1, 2)))
     assert pw.segment(frame, model=run_folder).labels.shape == frame.shape
 
 

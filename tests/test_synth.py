@@ -1,5 +1,7 @@
 """The renderer and the sensor models."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scenes import CAMERA, ball, rays
@@ -7,18 +9,32 @@ from scenes import CAMERA, ball, rays
 import planewise as pw
 from planewise.datasets import open_dataset
 from planewise.datasets.native import write_labelled
-from planewise.synth.frames import render_frame
+from planewise.synth import places
+from planewise.synth.decals import with_decals
+from planewise.synth.frames import demo_frame, render_frame, render_walk
 from planewise.synth.raycast import BEVEL
-from planewise.synth.render import render
-from planewise.synth.scenes import Scene
+from planewise.synth.render import Scene, render
+from planewise.synth.sensing import Reading, take_reading
 from planewise.synth.sensors import SENSORS
 from planewise.synth.solids import BALL, CONE, SOFT, Builder
+from planewise.synth.thin import with_thin_things
+from planewise.synth.visibility import discernible_labels
 
 SIZE = (160, 120)
 
 
-def view_of(builder):
-    return render(Scene(builder.table(), CAMERA, np.eye(4), np.zeros((1, 4)), 0.5, 0.0))
+def scene_of(builder, camera=CAMERA):
+    return Scene(builder.table(), camera, np.eye(4), np.zeros((1, 4)), 0.5, 0.0)
+
+
+def view_of(builder, camera=CAMERA):
+    return render(scene_of(builder, camera))
+
+
+def wall_at(distance, seed=""):
+    builder = Builder(seed)
+    builder.slab((-9, 9), (-9, 9), (distance, distance + 1))
+    return builder
 
 
 @pytest.mark.parametrize("index", range(20))
@@ -86,6 +102,70 @@ def test_sensors_err_but_stay_near_the_truth(sensor):
         true, sensed = (render_frame(3, index, SIZE, name)[0].depth for name in ("perfect", sensor))
         both = (true > 0) & (sensed > 0)
         assert 0 < np.median(abs(sensed[both] / true[both] - 1)) < 0.05
+
+
+def test_thin_things_lie_flat_on_their_support():
+    heights = []
+    for seed in "abcdefgh":
+        builder = wall_at(2, seed)
+        view = render(with_thin_things(builder, scene_of(builder, CAMERA.resize(*SIZE))))
+        heights += [2 - offset for *normal, offset in view.planes if normal[2] < -0.999]
+    proud = np.array([height for height in heights if abs(height) > 1e-6])
+    assert len(proud) > 10 and proud.min() >= 0.003 - 1e-6 and proud.max() <= 0.05 + 1e-6
+
+
+def test_a_sheet_is_a_plane_of_its_own_and_a_print_is_not():
+    view = view_of(wall_at(2), CAMERA.resize(*SIZE))
+    reading = Reading(view.depth, np.full_like(view.depth, 0.001), blur=0.0)
+    printed = 0
+    raised = 0
+    for seed in range(20):
+        marked, depth = with_decals(view, reading, np.random.default_rng(seed))
+        offsets = marked.planes[marked.labels - 1, 3]
+        assert np.mean(abs(depth - offsets) < 5e-4) > 0.7  # all but the rims
+        assert np.median(abs(depth - offsets)) < 1e-5
+        recoloured = np.any(marked.color != view.color, axis=2)
+        printed += np.sum(recoloured & (marked.labels == 1) & (depth == 2))
+        raised += np.sum((marked.labels > 1) & (abs(depth - 2) > 0.005))
+    assert 0.3 < printed / raised < 3
+
+
+@pytest.mark.parametrize(("noise", "planes"), [(0.001, 2), (0.005, 1)])
+def test_a_step_that_is_lost_in_the_noise_is_no_edge(noise, planes):
+    builder = wall_at(2)
+    builder.begin((0, 0, 0), 0)
+    builder.slab((-0.3, 0.3), (-0.3, 0.3), (1.99, 2))  # 0.005 of the depth
+    view = view_of(builder)
+    labels = discernible_labels(view, np.full_like(view.depth, noise))
+    assert np.unique(labels).tolist() == list(range(1, planes + 1))
+
+
+@pytest.mark.parametrize("sensor", ["structured-light", "stereo", "time-of-flight"])
+def test_a_reading_knows_its_own_noise(sensor):
+    view = view_of(wall_at(2), CAMERA.resize(*SIZE))
+    unwarped = replace(SENSORS[sensor], warp=(1e-9, 1e-9))
+    ratios = []
+    for seed in range(9):
+        depth, noise, _ = take_reading(view, unwarped, np.random.default_rng(seed))
+        ratios.append(np.std(depth[depth > 0] / 2) / noise.mean())
+    assert 0.7 < np.median(ratios) < 1.4
+
+
+def test_stairs_have_level_treads_at_even_heights():
+    builder = Builder("stairs")
+    places.stairwell(builder)
+    overhead = np.diag([1.0, -1, -1, 1])
+    overhead[:3, 3] = (0, 0.3, 2.9)
+    view = render(replace(scene_of(builder), pose=overhead))
+    level = view.planes[view.planes[:, 2] < -0.999]
+    heights = np.sort(2.9 - level[:, 3])
+    rises = np.diff(heights[:4])
+    assert abs(heights[0]) < 1e-6 and 0.14 < rises[0] < 0.2 and np.ptp(rises) < 1e-3
+
+
+def test_the_demo_and_walks_are_upright():
+    firsts = [next(render_walk(0, index, 1, (48, 36), "perfect")) for index in range(30)]
+    assert all(frame.gravity[1] > 0.7 for frame in (demo_frame()[0], *firsts))
 
 
 def test_a_written_frame_reads_back(tmp_path):

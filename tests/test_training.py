@@ -13,9 +13,8 @@ from safetensors.torch import load_file
 from scenes import CAMERA, corner
 
 import planewise as pw
-from planewise.extraction.steps.classifiers import classify, shipped_classifiers
-from planewise.geometry.features import network_inputs
-from planewise.geometry.grid import make_grid
+from planewise.extraction.parameters import Parameters
+from planewise.extraction.steps.classifiers import classify
 from planewise.nn.rgbd import RgbdNetwork
 from planewise.nn.rgbd_patch2 import Patch2Network
 from planewise.runtime.models import open_checkpoint
@@ -23,15 +22,15 @@ from planewise.runtime.rgbd import RgbdPipeline
 from planewise.training import judges, loop
 from planewise.training.cases import Cases, cases_of, make_example
 from planewise.training.data.replay import Replay
-from planewise.training.data.rgbd import rgbd_batches, varied
+from planewise.training.data.rgbd import rgbd_batches
 from planewise.training.data.sampling import BatchSource, Sampling
 from planewise.training.export import to_checkpoint
 from planewise.training.optimizer import Muon
 from planewise.weights.checkpoint import Checkpoint
 
 
-def steps_of(run_folder):
-    with (run_folder / "losses.csv").open() as file:
+def steps_of(run_folder, table="losses.csv"):
+    with (run_folder / table).open() as file:
         return [int(row["step"]) for row in csv.DictReader(file)]
 
 
@@ -122,8 +121,10 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, mo
     calls = []
 
     def failing(network, batch):
-        calls.append(1)
         found = losses(network, batch)
+        if not torch.is_grad_enabled():  # held-out frames
+            return found
+        calls.append(1)
         return found | ({"edge": found["edge"] * np.nan} if len(calls) == 3 else {})
 
     monkeypatch.setattr(RgbdNetwork, "losses", failing)
@@ -140,7 +141,7 @@ def test_a_loss_that_turns_nan_is_named_and_the_last_save_kept(run, tmp_path, mo
     # A timed save resumes too, and in a copy of its folder leaves the original alone.
     shutil.copytree(tmp_path / "run", tmp_path / "copy")
     assert run("train", "rgbd", "--resume", "--steps", 3, "-o", tmp_path / "copy")[0] == 0
-    assert steps_of(tmp_path / "copy") == [1, 2, 3]
+    assert steps_of(tmp_path / "copy") == steps_of(tmp_path / "copy", "held_out.csv") == [1, 2, 3]
     assert (tmp_path / "run/last.ckpt").exists()
 
 
@@ -172,17 +173,6 @@ def test_replay_shows_each_new_sample_and_older_ones():
     assert max(older) > 10
 
 
-def test_a_mirrored_sample_is_the_sample_of_the_mirrored_frame():
-    camera = CAMERA.resize(64, 48)
-    depth = corner(camera)[0]
-    plain, mirrored = (
-        torch.tensor(network_inputs(make_grid(image.copy(), lens), None))[None]
-        for image, lens in ((depth, camera), (depth[:, ::-1], camera.mirror()))
-    )
-    found = varied({"color": plain[:, :3], "depth": plain[:, 3:]})["depth"]
-    assert (found.int() - mirrored[:, 3:]).abs().max() <= 1
-
-
 def test_two_torchrun_processes_end_with_equal_weights_and_one_checkpoint(tmp_path):
     (tmp_path / "watched.py").write_text(_WATCHED_TRAINING)
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--standalone"]
@@ -196,7 +186,8 @@ def test_two_torchrun_processes_end_with_equal_weights_and_one_checkpoint(tmp_pa
     for name, weight in first.items():
         assert weight.equal(second[name]) and np.array_equal(weight, stored.weights[name])
     assert sorted(path.name for path in (tmp_path / "run").rglob("*")) == [
-        *("last.ckpt", "losses.csv", "losses.png", "model.onnx", "model.safetensors", "run.json")
+        *("held_out.csv", "last.ckpt", "losses.csv", "losses.png"),
+        *("model.onnx", "model.safetensors", "run.json"),
     ]
 
 
@@ -222,7 +213,8 @@ def test_the_judges_learn_from_rendered_scenes():
     network = RgbdPipeline(open_checkpoint("rgbd"), "cpu", 1)
     rng = np.random.default_rng(0)
     examples = [make_example(network, i) for i in range(40)]
-    asked = judges.joined([cases_of(each, shipped_classifiers(), rng)[0] for each in examples])
+    parameters = Parameters.from_stored(open_checkpoint("rgbd").geometry["fine"])
+    asked = judges.joined([cases_of(each, parameters, "fine", rng)[0] for each in examples])
     clear = np.flatnonzero(abs(asked.targets - 0.5) > 0.4)
     learnt, unseen = np.array_split(clear, 2)
     classifier = judges.fit_classifier(Cases(*(part[learnt] for part in asked)), 300)

@@ -50,9 +50,9 @@ def test_rgbd_trains_on_the_bytes_that_it_infers_from(
     _, grid, color = prepare_depth(dataset_of(*sizes, registered))
     expected = network_inputs(grid, color)
     monkeypatch.setattr(rgbd, "sense_color", lambda color, rng: color)
-    monkeypatch.setattr(rgbd, "_COLOR_DROPOUT", 0)
+    monkeypatch.setattr(rgbd, "CROP", expected.shape[2])  # the whole frame, and blank rows
     batch = first_batch(rgbd.rgbd_batches, tmp_path, Sampling(8))
-    samples = np.concatenate([batch["color"], batch["depth"]], axis=1)
+    samples = np.concatenate([batch["color"], batch["depth"]], axis=1)[:, :, : expected.shape[1]]
     mirrored = [not np.array_equal(sample, expected) for sample in samples]
     assert 0 < sum(mirrored) < len(samples)
     for sample in samples[mirrored]:

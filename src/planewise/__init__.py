@@ -3,17 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Each name is imported on first use, so that a program loads only what it needs.
 _HOMES = {
     "Camera": "core.camera",
     "Frame": "core.frame",
+    "HeightGrid": "properties.heights",
     "Plane": "results.plane",
     "PlanewiseError": "core.errors",
     "Recording": "io.recordings",
     "Segmentation": "results.segmentation",
     "Segmenter": "runtime.segmenter",
+    "StandingObject": "results.objects",
     "Tracker": "mapping.tracker",
     "load": "results.segmentation",
     "read_frames": "io.recordings",
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from planewise.io.recordings import Recording as Recording
     from planewise.io.recordings import read_frames as read_frames
     from planewise.mapping.tracker import Tracker as Tracker
+    from planewise.properties.heights import HeightGrid as HeightGrid
+    from planewise.results.objects import StandingObject as StandingObject
     from planewise.results.plane import Plane as Plane
     from planewise.results.segmentation import Segmentation as Segmentation
     from planewise.results.segmentation import load as load

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from planewise.batch.jobs import Failure, Outcome, Row, attempt
+from planewise.core.detail import Detail
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.frame import Frame
 from planewise.core.parallel import in_order
@@ -29,6 +30,7 @@ class LabelJob:
     device: str
     group: int
     sam_points: int | None  # prompts along a side, for SAM's masks in place of planes
+    detail: Detail | None = None
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -68,7 +70,8 @@ class LabelJob:
     @cached_property
     def _labeller(self) -> Callable[[str, Frame], None]:
         if self.sam_points is None:
-            return partial(self._write_planes, Segmenter(self.model, self.device, threads=1))
+            segmenter = Segmenter(self.model, self.device, threads=1, detail=self.detail)
+            return partial(self._write_planes, segmenter)
         with needs_extra("torch", "--method sam"):
             from planewise.labelling.sam import AutomaticMasks
             from planewise.nn.devices import check_device

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from planewise.batch.jobs import Failure, Outcome, Row, attempt
+from planewise.core.detail import Detail
 from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.core.parallel import in_order
@@ -23,9 +24,11 @@ class SegmentJob:
     model: str
     device: str = "cpu"
     threads: int | None = None  # for each frame
+    detail: Detail | None = None
     boxes: Prompts = None
     points: Prompts = None
     exports: Sequence[str] = ()
+    world: bool = False  # whether the exports are in the world's coordinates
     track: bool = False
     finished: frozenset[int] = frozenset()  # frames whose results are there already
 
@@ -35,7 +38,7 @@ class SegmentJob:
 
     @cached_property
     def segmenter(self) -> Segmenter:
-        return Segmenter(self.model, self.device, self.threads)
+        return Segmenter(self.model, self.device, self.threads, self.detail)
 
     def path(self, index: int) -> Path:
         return self.output / self.recording.entries[index].name
@@ -47,9 +50,10 @@ class SegmentJob:
         if index not in self.finished:
             result.save(self.path(index))
         if self.exports:
-            result.export(self.path(index), self.exports)
+            result.export(self.path(index), self.exports, world=self.world)
         share = sum(plane.pixels for plane in result.planes) / result.labels.size
-        return self.path(index).name, str(len(result.planes)), f"{share:.0%}"
+        height = "unknown" if result.camera_height is None else f"{result.camera_height:.2f}"
+        return self.path(index).name, str(len(result.planes)), f"{share:.0%}", height
 
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         """Each thread decodes, segments and writes a frame. Only tracking goes one by one."""
@@ -76,10 +80,14 @@ class SegmentJob:
         return index, attempt(partial(self._result, index), frame)
 
     def _result(self, index: int, frame: Frame) -> Segmentation:
-        if index in self.finished:  # it is read back, for the tracker's memory or an export
-            stored = Segmentation.load(self.path(index))
-            return replace(stored, frame=frame, source=frame.source)
-        return self.segment(frame)
+        if index not in self.finished:
+            return self.segment(frame)
+        # It is read back, for the tracker's memory or an export.
+        stored = Segmentation.load(self.path(index))
+        up = None
+        if self.track and self.segmenter.loaded().kind == "rgbd":  # the files lack its word on up
+            up = self.segment(frame).up_probabilities
+        return replace(stored, frame=frame, source=frame.source, up_probabilities=up)
 
     def _tracked(
         self, found: Iterator[tuple[int, Segmentation | Failure]]
@@ -94,7 +102,7 @@ class SegmentJob:
                 raise PlanewiseError(
                     f"{self.path(index)}.planes.png: was not tracked so; leave out --resume"
                 )
-            return result if index in self.finished else tracked
+            return tracked
 
         for index, result in found:
             yield index, attempt(partial(follow, index), result)

@@ -9,6 +9,7 @@ import typer
 
 from planewise.cli import options
 from planewise.cli.console import err, print_table, progress, say
+from planewise.cli.detail import DetailOption
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.io.options import ReadOptions
 
@@ -17,6 +18,7 @@ from planewise.io.options import ReadOptions
 def evaluate(
     dataset: Annotated[Path, typer.Argument(help="A labelled folder, in any known layout.")],
     model: options.Model = None,
+    detail: DetailOption = None,
     predictions: Annotated[
         Path | None, typer.Option(help="A folder of NAME.planes.png, made by any tool.")
     ] = None,
@@ -44,7 +46,10 @@ def evaluate(
 
     if model is not None and predictions is not None:
         raise PlanewiseError("--model and --predictions exclude each other; give one of them")
-    method = predictions or Segmenter(options.chosen_model(model, reading.ignore_depth)[0], device)
+    if detail is not None and predictions is not None:
+        raise PlanewiseError("--detail is for a model, not for --predictions; leave it out")
+    model, _ = options.chosen_model(model, reading.ignore_depth)
+    method = predictions or Segmenter(model, device, detail=detail)
     # --ignore-depth keeps the depth from the model, but the measures still need it.
     frames = open_dataset(dataset, split, **vars(replace(reading, ignore_depth=False)))
     page = None

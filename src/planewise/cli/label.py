@@ -9,6 +9,7 @@ import typer
 
 from planewise.cli import options
 from planewise.cli.console import say
+from planewise.cli.detail import DetailOption
 from planewise.core.errors import PlanewiseError
 from planewise.io.options import ReadOptions
 
@@ -28,6 +29,7 @@ def label(
     model: Annotated[
         str | None, typer.Option(help="The labeller: rgbd, or facebook/sam-vit-huge, by default.")
     ] = None,
+    detail: DetailOption = None,
     sharpest_of: Annotated[
         int, typer.Option(min=1, metavar="N", help="Keep the sharpest frame of every N.")
     ] = 1,
@@ -46,6 +48,8 @@ def label(
     if output.is_file() or output.resolve() == source.resolve():
         raise PlanewiseError(f"{output}: is a file or the input; choose another folder")
     if method == Method.sam:
+        if detail is not None:
+            raise PlanewiseError("--detail is for planes, not for SAM's masks; leave it out")
         model = model or "facebook/sam-vit-huge"
     else:
         model, _ = options.chosen_model(model, reading.ignore_depth)
@@ -57,6 +61,7 @@ def label(
         device,
         sharpest_of,
         points if method == Method.sam else None,
+        detail,
     )
     starts = range(0, len(job.dataset), sharpest_of)
     done = options.outcomes(job, starts, ray, workers, "Labelling")

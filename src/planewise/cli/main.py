@@ -19,6 +19,7 @@ _COMMANDS = {
     "evaluate": "evaluate",
     "label": "label",
     "train": "train",
+    "refit": "refit",
     "models": "models",
     "export": "models",
     "retexture": "retexture",

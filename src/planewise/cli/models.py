@@ -44,6 +44,11 @@ def models(
         say(f"To use that copy, set {FOLDER_VARIABLE}={to}")
 
 
+def check_new_checkpoint(path: Path) -> None:
+    if path.exists() or path.suffix != ".safetensors":
+        raise PlanewiseError(f"{path}: exists or has another ending; name a new .safetensors file")
+
+
 def export(
     model: Annotated[
         str, typer.Argument(help="A model's name, a run, or the authors' PlaneSAM .pt or .pth.")
@@ -56,10 +61,7 @@ def export(
 ) -> None:
     """Write a model as one checkpoint, to share it or to make it smaller."""
     check_choice("precision", precision, PRECISIONS)
-    if output.exists() or output.suffix != ".safetensors":
-        raise PlanewiseError(
-            f"{output}: exists or has another ending; name a new .safetensors file"
-        )
+    check_new_checkpoint(output)
     checkpoint = open_checkpoint(model)
     if detector is not None:
         with needs_extra("torch", "--detector"):

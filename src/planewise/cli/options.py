@@ -52,6 +52,10 @@ _READING = {
     "depth_kind": _reading("z, ray for ray length, or disparity."),
     "baseline": _reading("Metres between the stereo cameras, for disparity."),
     "disparity_offset": _reading("Pixels to add to the disparity."),
+    "gravity": _reading(
+        "Down in the camera frame, world:X,Y,Z for down in the poses' world, or estimate.",
+        metavar="X,Y,Z",
+    ),
     "ignore_depth": _reading("Use the colour alone.", "--ignore-depth"),
     "color_topic": _reading("A bag's colour topic."),
     "depth_topic": _reading("A bag's depth topic."),

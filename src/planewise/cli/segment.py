@@ -11,12 +11,13 @@ from planewise.batch.jobs import Row
 from planewise.batch.segment import Prompts, SegmentJob
 from planewise.cli import options
 from planewise.cli.console import print_planes, print_table, say, status
-from planewise.core.errors import OptionError, PlanewiseError, check_choice
+from planewise.cli.detail import DetailOption
+from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.files import remove_partial_files
 from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
-from planewise.results.export import EXPORTS
-from planewise.results.files import is_finished
+from planewise.results.export import EXPORTS, check_formats
+from planewise.results.files import is_finished, stored_detail
 from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import default_model
 
@@ -31,6 +32,7 @@ def segment(
     every: options.Every = 1,
     frames: options.FrameRange = None,
     model: options.Model = None,
+    detail: DetailOption = None,
     box: Annotated[
         list[str] | None,
         typer.Option(metavar="X1,Y1,X2,Y2", help="Find just the plane in this box, with PlaneSAM."),
@@ -44,6 +46,9 @@ def segment(
     export: Annotated[
         str | None, typer.Option(help=f"Also write any of {','.join(EXPORTS)}.")
     ] = None,
+    world: Annotated[
+        bool, typer.Option("--world", help="Export 3D models in the coordinates of the poses.")
+    ] = False,
     resume: Annotated[
         bool, typer.Option("--resume", help="Pass over frames whose results are whole.")
     ] = False,
@@ -57,8 +62,7 @@ def segment(
     if output.exists() and not output.is_dir():
         raise PlanewiseError(f"{output}: is a file; give a folder for the results")
     exports = export.lower().replace(" ", "").split(",") if export else []
-    for kind in exports:
-        check_choice("export format", kind, EXPORTS)
+    check_formats(exports, world)
     if track and ray:
         raise PlanewiseError("--track follows one frame after another; leave out --ray")
     if model is None and (box or point):
@@ -74,14 +78,16 @@ def segment(
         model or _choose_model(source, recording),
         device,
         threads=1 if side_by_side else None,
+        detail=detail,
         boxes=_split_prompts(box),
         points=_split_prompts(point),
         exports=exports,
+        world=world,
         track=track,
         finished=_finished_frames(recording, output) if resume else frozenset(),
     )
     if job.finished:
-        _check_same_run(replace(job, device="cpu") if ray else job, max(job.finished))
+        _check_same_run(replace(job, device="cpu") if ray else job)
         remove_partial_files(output)
     if len(recording) == 1 and not (job.finished or track or ray):
         with status("Finding planes."):
@@ -116,7 +122,8 @@ def _run_many(job: SegmentJob, count: int, ray: str | None, workers: int | None)
         elif index not in job.finished:
             rows[index] = result
     if rows:
-        print_table(("frame", "planes", "of the image"), [rows[index] for index in sorted(rows)])
+        headers = ("frame", "planes", "of the image", "camera height (m)")
+        print_table(headers, [rows[index] for index in sorted(rows)])
     earlier = f"; {len(job.finished)} were finished before" if job.finished else ""
     say(f"Wrote results for {len(rows)} of {count} frames to {job.output}{earlier}")
     if failures:
@@ -133,20 +140,29 @@ def _choose_model(source: Path | None, recording: Recording) -> str:
     return default_model(has_depth=not lacking)
 
 
-def _check_same_run(job: SegmentJob, index: int) -> None:
-    path = job.path(index)
-    again = job.segment(job.recording[index])
-    stored = Segmentation.load(path).to_json()
+def _check_same_run(job: SegmentJob) -> None:
+    last = max(job.finished)
+    again = job.segment(job.recording[last])
+    stored = Segmentation.load(job.path(last)).to_json()
     for key, value in again.to_json().items():
         if key in ("model", "camera", "depth_unit") and stored[key] != value:
-            raise PlanewiseError(
-                f"{path}.planes.json: was made with another {key.replace('_', ' ')}; resume with "
-                "the first run's options, or leave out --resume"
-            )
+            raise _other_run(job.path(last), f"another {key.replace('_', ' ')}")
+    for path in map(job.path, sorted(job.finished)):
+        if (detail := stored_detail(path)) != again.detail:
+            raise _other_run(path, f"--detail {detail}")
+
+
+def _other_run(path: Path, difference: str) -> PlanewiseError:
+    return PlanewiseError(
+        f"{path}.planes.json: was made with {difference}; resume with the first run's options, "
+        "or leave out --resume"
+    )
 
 
 def _print_one(result: Segmentation, path: Path) -> None:
     print_planes(result)
+    if result.camera_height is not None:
+        say(f"The camera is {result.camera_height:.2f} m above the floor.")
     predicted = ""
     if result.scale == "estimated":
         predicted = ", .predicted-depth.png"

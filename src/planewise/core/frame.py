@@ -1,6 +1,8 @@
 """One view: colour, depth or both, with the camera that took it."""
 
+from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -76,11 +78,13 @@ class Frame:
         depth_kind: str | None = None,
         baseline: float | None = None,
         disparity_offset: float = 0.0,
+        gravity: str | Sequence[float] | np.ndarray | None = None,
     ) -> "Frame":
         """Read a frame. `camera` is a `Camera`, a file or a preset's name.
 
         `depth_unit` is "mm", "m", a preset or metres per step, and overrides what the files say.
         `depth_kind` is "z", "ray" for ray length, or "disparity" with its `baseline` in metres.
+        `gravity` is the direction down in the camera frame, and overrides the camera file's.
         """
         from planewise.io.assemble import read_frame  # here, since the readers build on this class
 
@@ -92,6 +96,7 @@ class Frame:
             depth_kind=depth_kind,
             baseline=baseline,
             disparity_offset=disparity_offset,
+            gravity=gravity,
         )
 
     @property
@@ -100,6 +105,20 @@ class Frame:
         image = self.depth if self.color is None else self.color
         assert image is not None
         return image.shape[0], image.shape[1]
+
+    @cached_property
+    def points(self) -> np.ndarray | None:
+        """(H, W, 3) float32 metres in the camera frame, for each pixel of `shape`. Read-only.
+
+        It is NaN where the depth is missing, and None for a frame without depth.
+        """
+        from planewise.geometry.points import points_of  # here, since undistortion is compiled
+
+        if self.depth is None or self.camera is None:
+            return None
+        points = points_of(self.depth, self.camera)
+        points.flags.writeable = False
+        return points
 
 
 def median_depth(depth: np.ndarray) -> float | None:

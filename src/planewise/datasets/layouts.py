@@ -62,3 +62,5 @@ def _check_options_apply(folder: Path, layout: str, reading: ReadOptions) -> Non
         raise PlanewiseError(f"{folder}: {layout} has its own unit; leave out --depth-unit")
     if reading.depth_kind not in (None, "z"):
         raise PlanewiseError(f"{folder}: {layout} holds z-depth; leave out --depth-kind")
+    if reading.gravity is not None:
+        raise PlanewiseError(f"{folder}: {layout} takes no gravity; leave out --gravity")

@@ -27,17 +27,21 @@ def evaluate(
     """Score a `Segmenter`, or a folder that holds a prediction for every frame."""
     check_choice("protocol", protocol, PROTOCOLS)
     frames = iter(dataset)
+    detail = None
     if isinstance(method, Segmenter):
         first = next(frames)  # it decides the default model
         frames = chain([first], frames)
         model = method.loaded(default_model(first.frame.depth is not None))
         title = model.title
+        detail = model.detail
     else:
         title = Path(method).resolve().name
         check_complete(Path(method), dataset.names)
     if protocol == "planesam" and not (isinstance(method, Segmenter) and model.kind == "planesam"):
         raise PlanewiseError("the planesam protocol prompts that model; pass --model planesam")
-    evaluation = Evaluation(dataset.path.resolve().name, dataset.layout, title, protocol)
+    evaluation = Evaluation(
+        dataset.path.resolve().name, dataset.layout, title, protocol, detail=detail
+    )
     for name, labelled in zip(progress(dataset.names), frames, strict=True):
         if protocol == "planesam":
             prediction = predict_as_the_paper(model, labelled)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from planewise.core.detail import Detail
 from planewise.evaluation.scoring import LABEL_MEASURES, FrameScores, curve_axes
 
 RESAMPLES = 1000
@@ -30,6 +31,7 @@ class Evaluation:
     names: list[str] = field(default_factory=list)
     labelled_frames: int = 0
     model_labelled: bool = False
+    detail: Detail | None = field(default=None, kw_only=True)  # of the model
     not_computed: dict[str, str] = field(default_factory=dict)  # the reason, by group of measures
     _parts: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)  # by measure and frame
     _groups: dict[str, str] = field(default_factory=dict)
@@ -80,6 +82,7 @@ class Evaluation:
             "dataset": self.dataset,
             "layout": self.layout,
             "method": self.method,
+            "detail": self.detail,
             "protocol": self.protocol,
             "frames": len(self.names),
             "labelled_frames": self.labelled_frames,

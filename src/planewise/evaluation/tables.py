@@ -38,6 +38,8 @@ def heading(summary: dict[str, Any]) -> list[str]:
     labelled = summary["labelled_frames"]
     count = f"{frames} frames" + (f", {labelled} of them labelled" if labelled < frames else "")
     origin = ", model-labelled" if summary["model_labelled"] else ""
+    if summary["detail"]:
+        count += f", at the {summary['detail']} detail"
     return [
         f"{summary['method']} on {summary['dataset']} ({summary['layout']}{origin}): {count}",
         f"Protocol {summary['protocol']}: {PROTOCOLS[summary['protocol']]}",

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.extraction.depth import GridPlanes, finish_planes
-from planewise.extraction.steps.adjacency import Maps
-from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, shipped_classifiers
+from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, mask_classifiers
+from planewise.extraction.steps.finishing import GridPlanes, finish_planes
 from planewise.extraction.steps.growth import grow, inlier_tolerance
 from planewise.extraction.steps.holes import bridge_gaps
 from planewise.extraction.steps.merging import RegionGraph
+from planewise.extraction.steps.probes import Maps
 from planewise.extraction.steps.seeds import frame_noise
 from planewise.extraction.steps.statistics import PlaneTable
 from planewise.extraction.thresholds import DEPTH, MASKS, MaskThresholds
@@ -85,10 +85,10 @@ def planes_from_masks(
     moments = region_moments(seeds, count, inverse_depth, grid.rays, noise)
     ones = np.ones_like(inverse_depth)
     maps = Maps(inverse_depth, grid.rays, noise, ones, UNKNOWN_EDGE * ones)
-    classifiers = shipped_classifiers()
+    classifiers = mask_classifiers()
     graph = RegionGraph(seeds, moments, maps, grid.focal)
-    graph.merge_adjacent(classifiers.near, thresholds.merge_near)
-    graph.merge_separated(classifiers.apart, thresholds.merge_apart, DEPTH.see_through)
+    graph.merge_adjacent(classifiers["near"], thresholds.merge_near)
+    graph.merge_separated(classifiers["apart"], thresholds.merge_apart, DEPTH.see_through)
     merged_scores = np.zeros(count)
     np.maximum.at(merged_scores, graph.owner[1:], scores)
 

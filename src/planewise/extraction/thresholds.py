@@ -1,4 +1,7 @@
-"""The thresholds that were fitted for each kind of input. One setting serves all sensors.
+"""The thresholds for each kind of input. One setting serves all sensors.
+
+An `rgbd` checkpoint holds its own `DepthThresholds` for each detail. The defaults here serve the
+steps that the other models share with it.
 
 Unless marked, distances are in units of the frame's own noise, and sizes in cells of the grid.
 Constants that were not fitted stand at the top of the step that uses them.
@@ -23,11 +26,12 @@ class DepthThresholds(NamedTuple):
     # The logits that the classifiers must give
     merge_near: float = -2.95
     merge_apart: float = 0.5
+    merge_touching: float = -0.5
     see_through: float = 0.3  # share of a gap that may lie behind the plane
-    curved: float = 1.04  # below which a region is no plane
-    small_plane: float = 8.33  # for the smallest plane
-    size_discount: float = 1.74  # less for each e-fold of its size
-    plane_cells: int = 12  # the smallest plane
+    curved: float = -0.5  # below which a region does not grow
+    small_plane: float = 2.5  # to accept a plane that has grown to 50 cells
+    size_discount: float = 0.7  # less for each e-fold of its size
+    plane_cells: int = 12  # of the smallest plane's seeds
 
     # Growth
     tolerance: float = 7.1  # how far from its plane a cell may lie
@@ -35,6 +39,7 @@ class DepthThresholds(NamedTuple):
     most_tolerance: float = 0.035  # of the depth
     curved_tolerance: float = 0.253  # share of the tolerance that is left on a curved region
     grow_planarity: float = 0.0771  # least probability of a cell that joins a plane
+    smooth_edge: float = 0.15  # highest edge probability of one that joins although it is less
     grow_edge: float = 5.0  # weight of edges against distance, when planes compete
     hole_cells: int = 150  # the largest hole that is filled
     measured_weight: float = 4.0  # how many cells of a hole one measured cell counts as
@@ -82,6 +87,50 @@ class ManhattanThresholds(NamedTuple):
 
 
 DEPTH = DepthThresholds()
+# Where `planewise refit` starts its search. A checkpoint holds what the search ended with.
+SEARCH_STARTS = {
+    "fine": DEPTH._replace(
+        seed_planarity=0.12,
+        seed_edge=0.27,
+        narrow_edge=0.35,
+        least_noise=0.1,
+        most_noise=0.016,
+        merge_near=-0.3,
+        merge_apart=-0.2,
+        merge_touching=-0.7,
+        curved=0.3,
+        small_plane=4.6,
+        size_discount=1.3,
+        plane_cells=8,
+        tolerance=7.5,
+        grow_planarity=0.55,
+        smooth_edge=0.07,
+        grow_edge=3.0,
+        crease=1.4,
+        unlabelled_cost=1.6,
+    ),
+    "coarse": DEPTH._replace(
+        seed_planarity=0.15,
+        seed_edge=0.35,
+        narrow_edge=0.6,
+        least_noise=0.4,
+        most_noise=0.02,
+        merge_near=-1.5,
+        merge_apart=2.0,
+        merge_touching=-2.0,
+        curved=-2.5,
+        small_plane=1.0,
+        tolerance=12.0,
+        most_tolerance=0.06,
+        grow_planarity=0.15,
+        smooth_edge=0.4,
+        hole_cells=1000,
+        unlabelled_cost=1.5,
+    ),
+}
+LOGITS = frozenset(
+    {"merge_near", "merge_apart", "merge_touching", "curved", "small_plane"}
+)  # the rest are positive
 MASKS = MaskThresholds()
 # A prompted plane has no neighbour to push back against its growth.
 PROMPTED_MASKS = MaskThresholds(tiles=2.0, slack=1.0, margin=15)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from planewise.geometry.grid import Grid
+from planewise.geometry.rays import lens_stretch
 from planewise.jit import exact_subkernel, kernel, subkernel
 
 DEPTH_CHANNELS = 7
@@ -18,6 +19,7 @@ ZERO = 128  # an input byte stands for STEP * (byte - ZERO)
 _MULTIPLE = 16  # cells; the input is padded to a multiple of this
 _WINDOW = 7  # cells: the surroundings of coarse relief
 _RANGE_GAIN = np.float32(1.4)  # puts the zero of the range channel at about 2 m
+_NO_STRETCH = np.empty((2, 2, 0, 0), np.float32)
 f32 = np.float32
 Image = TypeVar("Image")
 
@@ -34,7 +36,9 @@ def network_inputs(grid: Grid, color: np.ndarray | None) -> np.ndarray:
         cv2.split(color, list(inputs[:3, :height, :width]))
     border = (_WINDOW // 2,) * 4
     bordered = cv2.copyMakeBorder(grid.inverse_depth, *border, cv2.BORDER_CONSTANT)
-    _depth_features(bordered, grid.rays, f32(grid.camera.fx), f32(grid.camera.fy), inputs[3:])
+    camera = grid.camera
+    stretch = _NO_STRETCH if camera.distortion is None else lens_stretch(camera)
+    _depth_features(bordered, grid.rays, stretch, f32(camera.fx), f32(camera.fy), inputs[3:])
     return inputs
 
 
@@ -56,6 +60,7 @@ def depth_input(depth: np.ndarray, grid: Grid, size: tuple[int, int], kind: str)
 def _depth_features(
     bordered: np.ndarray,  # float32 inverse depth, with _WINDOW // 2 zeros on every side
     rays: np.ndarray,  # (2, h, w)
+    stretch: np.ndarray,  # from `lens_stretch`, or empty
     fx: f32,  # cells
     fy: f32,
     out: np.ndarray,  # (DEPTH_CHANNELS, at least h, at least w) uint8, written
@@ -71,7 +76,10 @@ def _depth_features(
         below = bordered[v + margin + 1, margin:]
         row = bordered[v + margin, margin - 1 :]  # cell u is at u + 1, between its neighbours
         _validity_and_range(row, features[_VALID], features[_RANGE])
-        _normals(above, row, below, rays[0, v], rays[1, v], fx, fy, features)
+        _slopes(above, row, below, fx, fy, features[_NORMAL_X], features[_NORMAL_Y])
+        if stretch.size:
+            _unstretch(stretch, v, features[_NORMAL_X], features[_NORMAL_Y])
+        _normals(row, rays[0, v], rays[1, v], features)
         _fine_relief(above, row, below, focal, features[_FINE_RELIEF])
         _coarse_relief(bordered, v, row, focal, scratch, features[_COARSE_RELIEF])
         for channel in range(DEPTH_CHANNELS):
@@ -89,25 +97,43 @@ def _validity_and_range(row: np.ndarray, valid: np.ndarray, nearness: np.ndarray
 
 
 @subkernel
-def _normals(
+def _slopes(
     above: np.ndarray,
     row: np.ndarray,
     below: np.ndarray,
-    xs: np.ndarray,
-    ys: np.ndarray,
     fx: f32,
     fy: f32,
-    features: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
 ) -> None:
-    """The fit (a, b, c) of each cell's tangent plane at length 2, less 1 in c to centre it."""
-    valid = features[_VALID]
-    a = features[_NORMAL_X]
-    b = features[_NORMAL_Y]
-    c = features[_NORMAL_Z]
+    """Write those of the inverse depth over a pinhole camera's x and y into `a` and `b`."""
     for u in range(len(a)):
         a[u] = _slope(row[u], row[u + 1], row[u + 2]) * fx
     for u in range(len(a)):
         b[u] = _slope(above[u], row[u + 1], below[u]) * fy
+
+
+@subkernel
+def _unstretch(stretch: np.ndarray, v: int, a: np.ndarray, b: np.ndarray) -> None:
+    """Make them the slopes over the true rays, or a plane behind a lens would look curved."""
+    for u in range(len(a)):
+        x_across = stretch[0, 0, v, u]
+        y_across = stretch[0, 1, v, u]
+        x_down = stretch[1, 0, v, u]
+        y_down = stretch[1, 1, v, u]
+        determinant = max(x_across * y_down - y_across * x_down, f32(1e-6))
+        across = a[u]
+        a[u] = (across * y_down - b[u] * y_across) / determinant
+        b[u] = (b[u] * x_across - across * x_down) / determinant
+
+
+@subkernel
+def _normals(row: np.ndarray, xs: np.ndarray, ys: np.ndarray, features: np.ndarray) -> None:
+    """From the slopes, the fit (a, b, c) of each cell's tangent plane at length 2, less 1 in c."""
+    valid = features[_VALID]
+    a = features[_NORMAL_X]
+    b = features[_NORMAL_Y]
+    c = features[_NORMAL_Z]
     for u in range(len(a)):
         c[u] = row[u + 1] - a[u] * xs[u] - b[u] * ys[u]
     for u in range(len(a)):

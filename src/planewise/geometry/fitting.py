@@ -33,7 +33,12 @@ _REWEIGHTINGS = 2
 
 @kernel
 def region_moments(
-    labels: np.ndarray, count: int, inverse_depth: np.ndarray, rays: np.ndarray, noise: np.ndarray
+    labels: np.ndarray,
+    count: int,
+    inverse_depth: np.ndarray,
+    rays: np.ndarray,
+    noise: np.ndarray,
+    planarity: np.ndarray | None = None,
 ) -> np.ndarray:
     """(count, MOMENTS) moments of the labels from 1."""
     moments = np.zeros((count, MOMENTS))
@@ -44,7 +49,7 @@ def region_moments(
             label = labels[v, start]
             end = run_end(labels, v, start)
             if label > 0:
-                add_run(moments[label], inverse_depth, rays, noise, None, v, start, end)
+                add_run(moments[label], inverse_depth, rays, noise, planarity, v, start, end)
             start = end
     return moments
 

@@ -4,7 +4,7 @@ A plane is linear in inverse depth: 1/z = a·x + b·y + c along the ray (x, y, 1
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Grid:
     camera: Camera  # of the cells
     inverse_depth: np.ndarray  # (h, w) float32 1/metres; 0 is missing
     rays: np.ndarray  # (2, h, w) float32 x and y of each cell's ray
+    least_noise: float = 0.0  # 1/metres of error that the cells have, although they do not show it
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -51,8 +52,8 @@ class PreparedDepth(NamedTuple):
 def prepare_depth(frame: Frame) -> PreparedDepth:
     """What a model is shown of a frame with depth. Training and inference both come here."""
     assert frame.depth is not None and frame.camera is not None
-    depth = dequantise(frame.depth)
-    grid = make_grid(depth, frame.camera)
+    depth, least_noise = dequantise(frame.depth)
+    grid = replace(make_grid(depth, frame.camera), least_noise=least_noise)
     if frame.color is None or not frame.source.registered:
         return PreparedDepth(depth, grid, None)
     return PreparedDepth(depth, grid, color_on_grid(frame.color, depth.shape, grid))

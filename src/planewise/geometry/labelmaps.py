@@ -6,6 +6,15 @@ from planewise.jit import kernel, subkernel
 
 MAX_LABELS = 4096  # bounds the table of overlaps between two maps
 _BLOCK = 16  # labels that one vector instruction compares
+WORD = 8  # bytes
+
+# A byte for each cell of a row, and the same memory as words: eight zeros are passed over at once.
+RowFlags = tuple[np.ndarray, np.ndarray]
+
+
+def row_flags(width: int) -> RowFlags:
+    words = np.zeros(width // WORD + 1, np.uint64)
+    return words.view(np.uint8), words
 
 
 @kernel

@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.geometry.lenses import undistort
 from planewise.jit import kernel
 
 # Float32 x and y: (H, W) each or, for a lens without distortion, (1, W) and (H, 1).
@@ -18,8 +18,7 @@ def rays_at(pixels: np.ndarray, camera: Camera) -> np.ndarray:
     if camera.distortion is None:
         rays[:, :2] = (pixels - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
     else:
-        lens = camera.matrix, np.array(camera.distortion)
-        rays[:, :2] = cv2.undistortPoints(pixels[:, None].astype(float), *lens).reshape(-1, 2)
+        rays[:, :2] = undistort(pixels, camera)
     return rays
 
 
@@ -39,6 +38,16 @@ def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
     """(H, W) float32 x and y of the undistorted ray (x, y, 1) through each pixel. Read-only."""
     x, y = slim_rays(camera)
     return np.broadcast_to(x, camera.shape), np.broadcast_to(y, camera.shape)
+
+
+@lru_cache(maxsize=8)
+def lens_stretch(camera: Camera) -> np.ndarray:
+    """(2, 2, H, W) float32: how each ray's x and y (second axis) change along the image's rows and
+    columns (first axis), over the change in a pinhole camera. For a camera with distortion."""
+    rays = np.array(rays_of(camera))
+    if min(camera.shape) < 2:
+        return np.eye(2, dtype=np.float32)[..., None, None] * np.ones_like(rays[0])
+    return np.array([np.gradient(rays, axis=2) * camera.fx, np.gradient(rays, axis=1) * camera.fy])
 
 
 @kernel

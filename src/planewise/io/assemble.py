@@ -21,6 +21,7 @@ from planewise.io.depth import read_stored_depth
 from planewise.io.depth.checks import depth_warnings
 from planewise.io.depth.stored import StoredDepth
 from planewise.io.entries import Entry
+from planewise.io.gravity import gravity_of, parse_gravity
 from planewise.io.images import read_photo
 from planewise.io.options import DEPTH_KINDS, ReadOptions
 from planewise.io.units import Unit, from_disparity, parse_unit, to_metres
@@ -54,6 +55,7 @@ class Assembler:
         self.warned = set[str]()
         self._given = None if options.camera is None else read_calibrations(options.camera)
         self._unit = None if options.depth_unit is None else parse_unit(options.depth_unit)
+        self._gravity = None if options.gravity is None else parse_gravity(options.gravity)
         self._read_calibrations = lru_cache(maxsize=2)(read_calibrations)
         self._examined = False
         check_choice("depth kind", options.depth_kind or "z", DEPTH_KINDS)
@@ -73,18 +75,21 @@ class Assembler:
     def __call__(self, entry: Entry) -> Frame:
         images = self._read_images(entry)
         calibration = self._find_calibration(entry, images)
-        pose = entry.pose() if callable(entry.pose) else entry.pose
+        pose, gravity = self._pose_and_gravity(entry, calibration)
         if calibration is None:  # a photo alone
             source = Source("none", 1.0, "no depth", tuple(images.files), entry.registered)
             with naming(*images.files):
                 return Frame(
-                    color=images.color, pose=pose, timestamp=entry.timestamp, source=source
+                    color=images.color,
+                    pose=pose,
+                    gravity=gravity,
+                    timestamp=entry.timestamp,
+                    source=source,
                 )
 
         files = images.files + ([calibration.file] if calibration.file else [])
         with naming(*files):
             color, camera = _color_and_camera(images, calibration, entry.at_depth_size)
-        pose, gravity = self._pose_and_gravity(pose, calibration)
         depth = None
         unit = Unit(1.0, "no depth")
         if images.depth:
@@ -150,20 +155,28 @@ class Assembler:
         return None
 
     def _pose_and_gravity(
-        self, pose: np.ndarray | None, calibration: Calibration
+        self, entry: Entry, calibration: Calibration | None
     ) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """With y down. The layout's `pose` goes before the camera file's."""
-        pose = calibration.pose if pose is None else pose
-        gravity = calibration.gravity
-        if not calibration.mirrored:
+        """With y down. The user goes before the layout, and the layout before the camera file."""
+        pose = entry.pose() if callable(entry.pose) else entry.pose
+        gravity = gravity_of(pose, entry.world_down)
+        if calibration:
+            pose = calibration.pose if pose is None else pose
+            gravity = calibration.gravity if gravity is None else gravity
+        if calibration and calibration.mirrored:
+            if calibration.file:
+                self.warn(
+                    f"{calibration.file}: fy is negative; using its size, and mirroring poses"
+                )
+            if isinstance(pose, np.ndarray):
+                pose = _MIRROR_Y @ pose @ _MIRROR_Y
+            if gravity is not None:
+                gravity = _MIRROR_Y[:3, :3] @ gravity
+        if self._gravity is None:
             return pose, gravity
-        if calibration.file:
-            self.warn(f"{calibration.file}: fy is negative; using its size, and mirroring poses")
-        if isinstance(pose, np.ndarray):
-            pose = _MIRROR_Y @ pose @ _MIRROR_Y
-        if gravity is not None:
-            gravity = _MIRROR_Y[:3, :3] @ gravity
-        return pose, gravity
+        if self._gravity.in_world and pose is None:
+            self.warn("gravity is given in the world, but a frame has no pose; estimating it there")
+        return pose, self._gravity.for_pose(pose)
 
     def _metres(
         self,

@@ -8,6 +8,7 @@ import numpy as np
 
 from planewise.io.cameras.calibration import Calibration
 from planewise.io.depth.stored import StoredDepth
+from planewise.io.gravity import Direction
 from planewise.io.units import Unit
 
 
@@ -25,3 +26,4 @@ class Entry:
     container: Path | None = None  # the file that holds the parts which are calls
     registered: bool = True  # whether colour and depth line up
     at_depth_size: bool = False  # resize the colour, because the camera is the depth's
+    world_down: Direction | None = None  # in the pose's world, where the layout fixes it

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from planewise.core.camera import Camera
 from planewise.core.files import AnyPath
+from planewise.io.gravity import GravityOption
 
 DEPTH_KINDS = ("z", "ray", "disparity")
 
@@ -17,6 +18,7 @@ class ReadOptions:
     depth_kind: str | None = None  # one of DEPTH_KINDS
     baseline: float | None = None  # metres between a stereo pair
     disparity_offset: float = 0.0  # pixels; Middlebury's doffs
+    gravity: GravityOption | None = None
     ignore_depth: bool = False
     color_topic: str | None = None
     depth_topic: str | None = None

@@ -46,7 +46,7 @@ NO_TRACKS = Tracks(
 
 def surface_points(measurements: Measurements) -> np.ndarray:
     """(planes, POINTS, 3) points all over each plane. A tiny one has only its centre."""
-    points, owners = measurements.samples
+    points, owners = measurements.layout.samples
     sizes = np.bincount(owners, minlength=len(measurements.ids))
     by_plane = np.vstack([points[np.argsort(owners, kind="stable")], np.zeros(3)])
     firsts = sizes.cumsum() - sizes

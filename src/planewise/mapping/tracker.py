@@ -1,4 +1,4 @@
-"""Giving each surface one id through a sequence."""
+"""Giving each surface one id and one class through a sequence."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,6 +7,7 @@ import numpy as np
 from planewise.core.errors import PlanewiseError
 from planewise.geometry.labelmaps import relabel
 from planewise.mapping.association import NO_TRACKS, Tracks, associate, surface_points
+from planewise.mapping.belief import Belief
 from planewise.mapping.odometry import estimate_motion
 from planewise.mapping.thumbnail import Thumbnail, thumbnail_of
 from planewise.results.segmentation import Segmentation
@@ -23,10 +24,12 @@ class _Place:
     pose: np.ndarray | None  # (4, 4) of that view
     motion: np.ndarray = field(default_factory=lambda: np.eye(4))  # into it from the one before
     tracks: Tracks = NO_TRACKS
+    belief: Belief = field(default_factory=Belief)
 
 
 class Tracker:
-    """Call it with each result of a sequence, in order. It returns the result with lasting ids.
+    """Call it with each result of a sequence, in order. It returns the result with lasting ids,
+    and with the gravity and classes that the sequence so far agrees on.
 
     It uses the frames' poses where they have any, and otherwise estimates the motion.
     """
@@ -48,6 +51,8 @@ class Tracker:
         points = surface_points(measurements)
         ids = self._with_new_ids(associate(place.tracks, view, points, measurements.shares))
 
+        classes = place.belief.update(measurements, ids.tolist(), place.tracks)
+
         seen = np.full(len(ids), self._frame_number)
         in_view = Tracks(ids, view.planes[:, :3], points, measurements.shares, seen)
         remembered = ~np.isin(place.tracks.ids, ids) & (place.tracks.seen >= oldest)
@@ -58,7 +63,9 @@ class Tracker:
         label_lut[measurements.ids] = ids
         planes = [replace(plane, id=int(label_lut[plane.id])) for plane in result.planes]
         labels = relabel(result.labels.astype(np.int32, order="C"), label_lut)
-        return replace(result, labels=labels, planes=planes, counted=True)
+        tracked = replace(result, labels=labels, planes=planes, counted=True)
+        tracked.measurements.adopt(classes)
+        return tracked
 
     def _locate(self, view: Thumbnail, pose: np.ndarray | None) -> _Place:
         """The place that the view shows, moved into the view's frame; or a new one."""
@@ -67,6 +74,7 @@ class Tracker:
                 motion = np.linalg.pinv(pose) @ place.pose
             elif (motion := estimate_motion(place.view, view, place.motion)) is None:
                 continue
+            place.belief.move(motion, estimated=pose is None or place.pose is None)
             place.view = view
             place.pose = pose
             place.motion = motion

@@ -21,6 +21,10 @@ class Network(nn.Module):
     backbone: nn.Module
     frozen_backbone = False  # if so, it comes from the hub and no checkpoint holds it
 
+    def outputs(self, *images: Tensor) -> tuple[Tensor, ...]:
+        """All that its graph gives: the maps first."""
+        return (self(*images),)
+
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         raise NotImplementedError
 

@@ -16,6 +16,7 @@ class Patch2Network(RgbdNetwork):
     """Works on blocks of 2×2 cells, through one finer level at each end of the encoder.
 
     The layers' names are stored in checkpoints, and their order in a run's optimiser state.
+    Its graph has one output, so it gets no up head even where a recipe asks for one.
     """
 
     patch = 2
@@ -26,6 +27,7 @@ class Patch2Network(RgbdNetwork):
         channels: Sequence[int] = (32, 48, 96, 128),
         width: int = 32,
         patch: int = 2,
+        up_head: bool = False,
     ) -> None:
         first = channels[0]
         super().__init__(first, channels, width)
@@ -43,6 +45,5 @@ class Patch2Network(RgbdNetwork):
         self.detail = conv_norm_relu(stem, stem, 3, bias=False)
         self.head = nn.Conv2d(stem, 2 * patch**2, 3, padding=1)
 
-    def block_features(self, features: Tensor, branch: Tensor) -> tuple[Tensor, Tensor]:
-        coarse, coarse_edges = super().block_features(features, branch)
-        return self.detail(features + resize_like(self.narrow(coarse), features)), coarse_edges
+    def head_input(self, finest: Tensor, stems: Tensor) -> Tensor:
+        return self.detail(stems + resize_like(self.narrow(finest), stems))

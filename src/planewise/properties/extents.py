@@ -7,7 +7,7 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.geometry.fitting import fit_of, predict
 from planewise.geometry.labelmaps import run_end
-from planewise.geometry.rays import SlimRays, rays_at, row_rays, slim_rays
+from planewise.geometry.rays import SlimRays, lens_stretch, rays_at, row_rays, slim_rays
 from planewise.geometry.surfaces import FARTHEST
 from planewise.jit import kernel
 
@@ -27,14 +27,26 @@ def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Ext
     """Adds up the patch that each pixel covers on its plane."""
     boxes = np.zeros((len(fits), 4), np.int64)
     boxes[:, [_TOP, _LEFT]] = labels.shape
-    sums = _tally(labels.astype(np.int32, copy=False), fits, slim_rays(camera), boxes)
+    sums = _tally(
+        labels.astype(np.int32, copy=False), fits, slim_rays(camera), _pixel_sizes(camera), boxes
+    )
     # A pixel covers z³ / (offset·fx·fy), and a fit's length is 1 / offset.
     areas = sums[:, 0] * np.linalg.norm(fits, axis=1) / (camera.fx * camera.fy)
     return Extents(boxes, areas, sums[:, 1:] / np.maximum(sums[:, :1], 1e-30))
 
 
+def _pixel_sizes(camera: Camera) -> np.ndarray:
+    """(H, W), or (1, W) for all rows: a pixel's area among the rays, over a pinhole camera's."""
+    if camera.distortion is None:
+        return np.ones((1, camera.width), np.float32)
+    (x_across, y_across), (x_down, y_down) = lens_stretch(camera)
+    return abs(x_across * y_down - y_across * x_down)
+
+
 @kernel
-def _tally(labels: np.ndarray, fits: np.ndarray, rays: SlimRays, boxes: np.ndarray) -> np.ndarray:
+def _tally(
+    labels: np.ndarray, fits: np.ndarray, rays: SlimRays, sizes: np.ndarray, boxes: np.ndarray
+) -> np.ndarray:
     """Widen the (N, 4) `boxes` around each label. Returns (N, 4) sums over its pixels: of z³, to
     which a pixel's patch is proportional, and of that times the point's x, y and z."""
     height, width = labels.shape
@@ -42,6 +54,7 @@ def _tally(labels: np.ndarray, fits: np.ndarray, rays: SlimRays, boxes: np.ndarr
     sums = np.zeros((len(fits), 4))
     for v in range(height):
         xs, ys = row_rays(rays, v, scratch)
+        row_sizes = sizes[min(v, len(sizes) - 1)]
         end = 0
         while end < width:
             start = end
@@ -57,7 +70,7 @@ def _tally(labels: np.ndarray, fits: np.ndarray, rays: SlimRays, boxes: np.ndarr
             patches, x_sum, y_sum, z_sum = (0.0,) * 4
             for u in range(np.uint64(start), np.uint64(end)):
                 z = 1 / max(predict(fit, xs[u], ys[u]), 1 / FARTHEST)
-                patch = z * z * z
+                patch = z * z * z * row_sizes[u]
                 patches += patch
                 x_sum += patch * z * xs[u]
                 y_sum += patch * z * ys[u]

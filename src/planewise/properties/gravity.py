@@ -1,76 +1,87 @@
-"""Which way is down, from planes alone: in a built room, most are level or upright."""
+"""Which way is down, from the planes' layout, the network, and how cameras are held."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-_SPREAD = np.sin(np.radians(5))  # within which a plane counts as level or upright
-_MAIN_PLANES = 12  # the largest, which suggest the candidates
-_LEAST_SINE = 0.5  # between two planes whose line of intersection is a candidate
-_USUAL_UP = np.array([0.0, -np.cos(0.35), -np.sin(0.35)])  # cameras look a little down
-_PRIOR_WEIGHT = 0.6  # of nearness to that and of a small roll, against the planes' support
-_REFINEMENTS = 3
-_LEVEL_WEIGHT = 4  # floors are built and measured truer than walls
-_AGREEING = 0.3  # least agreement of a plane that supports the answer
-_SAME_DIRECTION = 0.87  # cosine
-_LEAST_SHARE = 0.004  # of the image, that must lie on planes of a second direction
-_LEVEL_SHARE = 0.02  # or on level planes, with the camera pitched by under _MOST_LONE_PITCH
-_MOST_LONE_PITCH = np.radians(50)
-_MOST_FROM_USUAL = np.radians(62)
+from planewise.geometry.directions import DIRECTIONS
+from planewise.properties.axes import main_axes, refined
+from planewise.properties.layout import Layout
+from planewise.properties.layout_classifier import classify_layout, shipped_tensors
 
 
-def estimate_gravity(
-    normals: np.ndarray, shares: np.ndarray, slack: float = 1
-) -> np.ndarray | None:
-    """From unit `normals` (N, 3), largest first, and each plane's share of the image.
+class _Habits(NamedTuple):
+    """How a kind of camera is held, and the probabilities from which an answer is given."""
 
-    A room looks the same along its three axes, so the one nearest to a camera's usual up is
-    taken. None if the planes do not settle it. `slack` is for normals that were not measured.
-    """
-    if not len(normals):
-        return None
-    spread = _SPREAD * slack
-    ups = _candidates(normals[:_MAIN_PLANES])
-    weights = np.sqrt(shares)
-    support = sum(_agreement(ups, normals, spread)) @ weights / weights.sum()
-    prior = ups @ _USUAL_UP - ups[:, 0] ** 2
-    up = _refined(ups[np.argmax(support + _PRIOR_WEIGHT * prior)], normals, shares, spread)
-    return -up if _is_settled(up, normals, shares, spread) else None
+    turns: tuple[float, ...]  # shares of views: upright, and turned by one to three quarters
+    sure_upright: float
+    sure_turned: float
 
 
-def _candidates(normals: np.ndarray) -> np.ndarray:
-    """(C, 3) each normal and each two planes' line of intersection, pointing the usual way up."""
-    first, second = np.nonzero(np.tri(len(normals), k=-1).T)
-    a, b, c = normals[first].T
-    d, e, f = normals[second].T
-    lines = np.array([b * f - c * e, c * d - a * f, a * e - b * d]).T  # np.cross is slow to start
-    sines = np.linalg.norm(lines, axis=1)
-    ups = np.vstack([normals, lines[sines > _LEAST_SINE] / sines[sines > _LEAST_SINE, None]])
-    return ups * np.where(ups @ _USUAL_UP < 0, -1, 1)[:, None]
+_SENSORS = _Habits((0.85, 0.07, 0.01, 0.07), sure_upright=0.7, sure_turned=0.85)
+# A photo is read as it is displayed.
+_PHOTOS = _Habits((0.997, 0.001, 0.001, 0.001), sure_upright=0.3, sure_turned=0.9)
+_TRUST = 0.8  # on the logits; real rooms are stranger than rendered ones
+_NETWORK_TRUST = 0.7
+_NEAR = np.cos(np.radians(25))  # the network's directions that count for a candidate
+_LEAST_SUPPORT = 0.01  # it may be sure and wrong
+_UNDECIDED = 0.4  # the support that says nothing, among the few ways in which a room may stand
+_ROLL_SPREAD = 0.05  # radians about each turn
+_WOBBLE = 0.03  # radians of tilt, which become ever more roll as a camera looks down
 
 
-def _agreement(
-    ups: np.ndarray, normals: np.ndarray, spread: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """(..., N) from 0 to 1: how level each plane is under (..., 3) `ups`, and how upright."""
-    squares = (ups @ normals.T) ** 2
-    return np.exp(-(1 - squares) / (2 * spread**2)), np.exp(-squares / (2 * spread**2))
+class Opinion(NamedTuple):
+    """What one view says."""
+
+    gravity: np.ndarray | None  # (3,) unit vector down; None if the view does not tell
+    probability: float  # of the likeliest direction
 
 
-def _refined(up: np.ndarray, normals: np.ndarray, shares: np.ndarray, spread: float) -> np.ndarray:
-    """The direction most nearly along the level planes' normals and across the upright ones'."""
-    for _ in range(_REFINEMENTS):
-        level, upright = _agreement(up, normals, spread)
-        scatter = (normals.T * (shares * (upright - _LEVEL_WEIGHT * level))) @ normals
-        scatter -= 1e-5 * np.outer(up, up)  # what no plane fixes stays as it is
-        refined = np.linalg.eigh(scatter)[1][:, 0]
-        up = refined * np.sign(refined @ up)
-    return up
+def estimate_gravity(layout: Layout, up_probabilities: np.ndarray | None = None) -> Opinion:
+    """`up_probabilities` (D,) are the network's, over `DIRECTIONS`, if it gave any."""
+    normals = layout.equations[:, :3]
+    axes = main_axes(normals, layout.shares, layout.slack) if len(normals) else normals
+    if not len(axes):
+        return Opinion(None, 0.0)
+    ups = np.vstack([axes, -axes])
+    habits = _PHOTOS if layout.slack > 1 else _SENSORS
+    logits = classify_layout(shipped_tensors(), layout.features(axes), layout.weights)[0]
+    logits = _TRUST * logits + log_roll_prior(ups, habits.turns)
+    if up_probabilities is not None:
+        logits += _network_logits(ups, up_probabilities)
+    # The logit 0 stands for none of them, as when one wall fills the view.
+    probability = float(np.exp(logits.max() - np.logaddexp.reduce(logits, initial=0)))
+    up = ups[logits.argmax()]
+    is_upright = -up[1] > abs(up[0])
+    if probability > (habits.sure_upright if is_upright else habits.sure_turned):
+        return Opinion(-refined(up, normals, layout.shares, layout.slack), probability)
+    return Opinion(None, probability)
 
 
-def _is_settled(up: np.ndarray, normals: np.ndarray, shares: np.ndarray, spread: float) -> bool:
-    """One direction alone may be a wall ahead or a floor below, unless it is close to upright."""
-    level, upright = _agreement(up, normals, spread)
-    agreeing = level + upright > _AGREEING
-    turned = abs(normals @ normals[agreeing.argmax()]) < _SAME_DIRECTION
-    two_directions = shares @ (agreeing & turned) >= _LEAST_SHARE
-    plainly_level = level @ shares > _LEVEL_SHARE and -up[1] > np.cos(_MOST_LONE_PITCH)
-    return up @ _USUAL_UP > np.cos(_MOST_FROM_USUAL) and (plainly_level or two_directions)
+def _network_logits(ups: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """(C,) how far the network is for each of (C, 3) `ups`, against an undecided one."""
+    support = (ups @ DIRECTIONS.T > _NEAR) @ probabilities
+    return _NETWORK_TRUST * np.log((support + _LEAST_SUPPORT) / _UNDECIDED)
+
+
+def floor_probabilities(layout: Layout, gravity: np.ndarray) -> np.ndarray:
+    """(N,) that each plane is the floor. The smallest of very many planes get 0."""
+    features = layout.features(-gravity[None])[0]
+    logits = classify_layout(shipped_tensors(), features, layout.weights)[1]
+    probabilities = np.zeros(len(layout.shares))
+    probabilities[: len(logits)] = (1 + np.tanh(logits / 2)) / 2
+    return probabilities
+
+
+def log_roll_prior(ups: np.ndarray, turns: Sequence[float]) -> np.ndarray:
+    """(C,) how much likelier than by chance the camera's roll is, under each of (C, 3) `ups`.
+    About each quarter turn, rolls follow a wrapped Cauchy distribution."""
+    rolls = np.arctan2(ups[:, :1], -ups[:, 1:2]) - np.arange(4) * np.pi / 2
+    peak = np.exp(-roll_spread(np.hypot(ups[:, :1], ups[:, 1:2])))
+    return np.log((1 - peak**2) / (1 + peak**2 - 2 * peak * np.cos(rolls)) @ turns)
+
+
+def roll_spread(pitch_cosine: np.ndarray) -> np.ndarray:
+    """Radians within which half of the rolls lie."""
+    return _ROLL_SPREAD + _WOBBLE / np.maximum(pitch_cosine, 1e-3)

@@ -10,7 +10,8 @@ from planewise.geometry.rays import rays_of
 from planewise.geometry.surfaces import FARTHEST, to_fits
 from planewise.properties.classes import classify, orientations_of
 from planewise.properties.extents import Extents, measure_extents
-from planewise.properties.gravity import estimate_gravity
+from planewise.properties.gravity import Opinion, estimate_gravity
+from planewise.properties.layout import Lattice, Layout
 
 _SAMPLES = 64 * 48
 ESTIMATED_SLACK = 2.0  # on every tolerance, for planes from a photo
@@ -35,10 +36,12 @@ class Measurements:
         camera: Camera,
         given_gravity: np.ndarray | None,
         estimated: bool,
+        up_probabilities: np.ndarray | None = None,  # over `geometry.directions.DIRECTIONS`
     ) -> None:
         self.labels = labels
         self.camera = camera
         self.given_gravity = given_gravity
+        self.up_probabilities = up_probabilities
         self.slack = ESTIMATED_SLACK if estimated else 1.0
         self.ids = ids
         self.shares = pixels / labels.size
@@ -54,7 +57,7 @@ class Measurements:
 
     @property
     def classes(self) -> Classes:
-        return Classes(self.gravity, self.given_gravity is not None, self.orientations, self.kinds)
+        return Classes(self.gravity, self.is_gravity_given, self.orientations, self.kinds)
 
     @cached_property
     def index_by_id(self) -> np.ndarray:
@@ -68,23 +71,38 @@ class Measurements:
         return measure_extents(self.labels, to_fits(self.by_id), self.camera)
 
     @cached_property
-    def samples(self) -> tuple[np.ndarray, np.ndarray]:
-        """(P, 3) points on an even lattice of the planar pixels, and their planes' indices."""
+    def layout(self) -> Layout:
         step = max(1, round((self.labels.size / _SAMPLES) ** 0.5))
-        lattice = np.s_[step // 2 :: step, step // 2 :: step]
-        labels = self.labels[lattice].ravel()
-        x, y = (part[lattice].ravel() for part in rays_of(self.camera))
+        cells = np.s_[step // 2 :: step, step // 2 :: step]
+        labels = self.labels[cells]
+        x, y = (part[cells] for part in rays_of(self.camera))
         a, b, c = to_fits(self.by_id).T.take(labels, axis=1)
         inverse_depth = a * x + b * y + c
         seen = inverse_depth > 1 / FARTHEST
-        z = 1 / inverse_depth[seen]
-        return np.array([x[seen] * z, y[seen] * z, z]).T, self.index_by_id[labels[seen]]
+        z = 1 / np.where(seen, inverse_depth, 1)
+        owners = np.where(seen, self.index_by_id[labels], np.int32(-1))
+        lattice = Lattice(owners, np.stack([x * z, y * z, z], axis=2))
+        return Layout(lattice, self.equations, self.shares, self.slack)
+
+    @property
+    def areas(self) -> np.ndarray:
+        """(N,) square metres."""
+        return self.extents.areas[self.ids]
+
+    @property
+    def is_gravity_given(self) -> bool:
+        return self.given_gravity is not None and bool(self.given_gravity.any())  # zeros: unknown
+
+    @cached_property
+    def opinion(self) -> Opinion:
+        """What this view alone says of gravity."""
+        if self.given_gravity is not None and self.is_gravity_given:
+            return Opinion(self.given_gravity / np.linalg.norm(self.given_gravity), 1.0)
+        return estimate_gravity(self.layout, self.up_probabilities)
 
     @cached_property
     def gravity(self) -> np.ndarray | None:
-        if self.given_gravity is not None and self.given_gravity.any():
-            return self.given_gravity / np.linalg.norm(self.given_gravity)
-        return estimate_gravity(self.equations[:, :3], self.shares, self.slack)
+        return self.opinion.gravity
 
     @cached_property
     def orientations(self) -> dict[int, str]:
@@ -94,8 +112,5 @@ class Measurements:
     @cached_property
     def kinds(self) -> dict[int, str]:
         orientations = list(self.orientations.values())
-        areas = self.extents.areas[self.ids]
-        found = classify(
-            self.equations, orientations, areas, *self.samples, self.gravity, self.slack
-        )
+        found = classify(self.layout, orientations, self.areas, self.gravity)
         return dict(zip(self.ids.tolist(), found, strict=True))

@@ -8,17 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import check_choice
+from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.frame import SATURATED
 from planewise.io.exports import models3d
 from planewise.io.exports.coco import Instance, to_coco
 from planewise.io.images import encode_image
 from planewise.io.outputs import TEXT_MARK, Output, has_text_mark, write_outputs
 from planewise.properties.classes import KINDS
-from planewise.results.meshes import texture_atlas, triangulate
+from planewise.results.meshes import moved, texture_atlas, triangulate
 from planewise.results.plane import Plane
 
-EXPORTS = ("glb", "obj", "ply", "coco", "depth", "planercnn")
+_MODELS_3D = ("glb", "obj", "ply")
+EXPORTS = (*_MODELS_3D, "coco", "depth", "planercnn")
 # Nobody else names files so, and they carry no mark.
 _OWN_ENDINGS = (".planar-depth.png", ".planercnn.npy")
 
@@ -32,6 +33,7 @@ class ExportedView:
     camera: Camera
     color: np.ndarray | None  # (H, W, 3) RGB uint8
     gravity: np.ndarray | None  # (3,) unit vector down
+    to_world: np.ndarray | None  # (4, 4), if the 3D models are to be in the world's coordinates
     model: str
     inputs: Sequence[Path]  # the frame's files
     planar_depth: Callable[[], np.ndarray]  # gives (H, W) metres
@@ -43,9 +45,17 @@ def planercnn_parameters(planes: Sequence[Plane]) -> np.ndarray:
     return np.column_stack([x, z, -y]).astype(np.float32)
 
 
-def export_files(view: ExportedView, path: Path, formats: Collection[str]) -> list[Path]:
+def check_formats(formats: Collection[str], world: bool) -> None:
     for kind in formats:
         check_choice("export format", kind, EXPORTS)
+    if world and set(_MODELS_3D).isdisjoint(formats):
+        raise PlanewiseError(
+            f"only 3D models have world coordinates; export one of {', '.join(_MODELS_3D)}"
+        )
+
+
+def export_files(view: ExportedView, path: Path, formats: Collection[str]) -> list[Path]:
+    check_formats(formats, view.to_world is not None)
     contents = _contents(view, path.name, formats)
     outputs = [Output(path.with_name(name), data, _is_export) for name, data in contents.items()]
     write_outputs(outputs, view.inputs)
@@ -58,18 +68,20 @@ def _is_export(path: Path) -> bool:
 
 def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[str, bytes]:
     files = {}
-    meshes = triangulate(view.planes) if {"glb", "obj", "ply"} & set(formats) else []
+    meshes = triangulate(view.planes) if set(_MODELS_3D) & set(formats) else []
     if {"glb", "obj"} & set(formats):
         atlas, uvs = texture_atlas(meshes, view.color, view.camera)
+    meshes = moved(meshes, view.to_world)
+    world = view.to_world is not None
     if "glb" in formats:
-        files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, view.gravity)
+        files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, view.gravity, world)
     if "obj" in formats:
         plain = models3d.material_name(name)
         files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=TEXT_MARK)
-        files[f"{name}.obj"] = models3d.to_obj(meshes, uvs, view.gravity, f"{plain}.mtl")
+        files[f"{name}.obj"] = models3d.to_obj(meshes, uvs, view.gravity, f"{plain}.mtl", world)
         files[f"{plain}.mtl"] = models3d.to_mtl(f"{plain}.texture.jpg")
     if "ply" in formats:
-        files[f"{name}.ply"] = models3d.to_ply(meshes)
+        files[f"{name}.ply"] = models3d.to_ply(meshes, world)
     if "coco" in formats:
         image = view.inputs[0].name if view.inputs else name
         instances = [

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.detail import Detail
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import AnyPath, check_version, encode_json, read_json, reading
 from planewise.core.frame import SATURATED, Source
@@ -75,8 +76,10 @@ def read_result(path: AnyPath) -> tuple[dict[str, Any], Classes | None]:
             "planes": planes,
             "camera": Camera(**stored["camera"]),
             "model": stored["model"],
+            "detail": _detail(stored),
             "scale": stored["scale"],
             "depth": depth,
+            "pose": np.array(stored["pose"], float).reshape(4, 4) if "pose" in stored else None,
             "source": Source(
                 stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]
             ),
@@ -96,6 +99,15 @@ def is_finished(path: AnyPath) -> bool:
         return paths.overlay.exists() and has_checksum(paths.labels) and bool(read_result(path))
     except PlanewiseError:
         return False
+
+
+def stored_detail(path: AnyPath) -> Detail:
+    """The detail of a finished result, without reading its images."""
+    return _detail(read_json(_paths(path).json, "planewise result"))
+
+
+def _detail(stored: dict[str, Any]) -> Detail:
+    return stored.get("detail", "coarse")  # the only one up to version 0.3
 
 
 def _holds_result(paths: _Paths) -> bool:

@@ -1,6 +1,7 @@
 """Planes as triangles, with their part of the photo straightened into one texture."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -27,6 +28,11 @@ def triangulate(planes: Sequence[Plane]) -> list[PlaneMesh]:
         color = plane_color(plane.id)
         meshes.append(PlaneMesh(name, color, flat, plane.pose, faces.reshape(-1, 3), plane.pixels))
     return meshes
+
+
+def moved(meshes: list[PlaneMesh], motion: np.ndarray | None) -> list[PlaneMesh]:
+    """The meshes after a (4, 4) rigid motion, if there is one."""
+    return meshes if motion is None else [replace(mesh, pose=motion @ mesh.pose) for mesh in meshes]
 
 
 def texture_atlas(

@@ -135,11 +135,14 @@ def measure_planes(
     camera: Camera,
     gravity: np.ndarray | None,
     estimated: bool,
+    up_probabilities: np.ndarray | None,
 ) -> Measurements:
     """Tie the planes to the (H, W) `labels`, and return what they are measured by."""
     ids = np.array([plane.id for plane in planes], int)
     pixels = np.array([plane.pixels for plane in planes])
-    view = Measurements(labels, equations_of(planes), ids, pixels, camera, gravity, estimated)
+    view = Measurements(
+        labels, equations_of(planes), ids, pixels, camera, gravity, estimated, up_probabilities
+    )
     for plane in planes:
         object.__setattr__(plane, "_view", view)
     return view

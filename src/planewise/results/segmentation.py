@@ -8,20 +8,26 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError, check_choice
+from planewise.core.detail import Detail
+from planewise.core.errors import OptionError, PlanewiseError, check_choice
 from planewise.core.files import AnyPath
 from planewise.core.frame import Frame, Source
 from planewise.geometry.meshes import joined
+from planewise.geometry.points import points_of
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import planar_depth
 from planewise.io.cameras import camera_to_json
 from planewise.io.images import read_texture
 from planewise.properties.classes import KINDS, ORIENTATIONS
 from planewise.properties.extents import plane_axes, points_on_plane
+from planewise.properties.heights import HeightGrid, make_height_grid
 from planewise.properties.measurements import Measurements
+from planewise.properties.objects import find_objects
+from planewise.properties.relief import in_plane_axes, make_relief
 from planewise.results import files
 from planewise.results.export import ExportedView, export_files, planercnn_parameters
-from planewise.results.meshes import triangulate
+from planewise.results.meshes import moved, triangulate
+from planewise.results.objects import StandingObject, describe_objects
 from planewise.results.plane import Plane, equations_of, measure_planes, recounted
 from planewise.results.table import as_html
 from planewise.visual.overlay import draw_overlay
@@ -38,14 +44,20 @@ class Segmentation:
     planes: list[Plane]
     camera: Camera
     model: str
+    detail: Detail = "fine"
     scale: Literal["measured", "estimated"] = "measured"
     depth: np.ndarray | None = field(default=None, repr=False)  # (H, W) metres, if predicted
     source: Source = field(default_factory=Source)
     frame: Frame | None = field(default=None, repr=False)  # None after `load`
     # (3,) the gravity that came with the frame, which outlasts the frame through `load`
     frame_gravity: np.ndarray | None = field(default=None, repr=False)
+    pose: np.ndarray | None = field(default=None, repr=False)  # (4, 4) the frame's; also stored
+    # (D,) what the network says of up, which the estimate of gravity draws on; not stored
+    up_probabilities: np.ndarray | None = field(default=None, repr=False)
     # A cache of what follows from the fields above, which `dataclasses.replace` does not carry.
     measurements: Measurements = field(init=False, repr=False)
+    # The result before `filter`, which still knows the walls that `objects_on` must leave out.
+    _unfiltered: "Segmentation | None" = field(default=None, init=False, repr=False)
     # A promise that saves a pass over the labels: they are int32, and the planes are new objects,
     # largest first, whose `pixels` are right.
     counted: InitVar[bool] = False
@@ -62,8 +74,15 @@ class Segmentation:
             object.__setattr__(self, "labels", labels.astype(np.int32, order="C"))
         if self.frame is not None:
             object.__setattr__(self, "frame_gravity", self.frame.gravity)
+            if self.frame.pose is not None:
+                object.__setattr__(self, "pose", self.frame.pose)
         measurements = measure_planes(
-            self.planes, self.labels, self.camera, self.frame_gravity, self.scale == "estimated"
+            self.planes,
+            self.labels,
+            self.camera,
+            self.frame_gravity,
+            self.scale == "estimated",
+            self.up_probabilities,
         )
         object.__setattr__(self, "measurements", measurements)
 
@@ -97,6 +116,36 @@ class Segmentation:
         equation = self.measurements.by_id[plane.id]
         return points_on_plane(np.array([[x, y]]), equation, self.camera)[0]
 
+    def objects_on(self, plane: Choice, min_height: float = 0.01) -> list[StandingObject]:
+        """What stands on a plane and is over `min_height` metres high, largest in the image first.
+
+        `plane` is one of `planes`, its id, or a class such as "table" for the largest of those.
+        """
+        if not 0 < min_height < np.inf:
+            raise PlanewiseError(f"min_height is {min_height:g} m; give a positive height")
+        depth = self._measured_depth()
+        plane = self._one(plane)
+        whole = self._unfiltered or self
+        equations = whole.equations
+        relief = make_relief(depth, whole.labels, equations, self.camera, plane.id, plane.pose)
+        found = find_objects(relief, equations, whole.measurements.kinds, min_height)
+        return describe_objects(found, plane.pose, self.labels.shape)
+
+    def height_map(self, plane: Choice) -> np.ndarray:
+        """(H, W) float32 metres above the plane: negative below it, and NaN without depth."""
+        points = points_of(self._measured_depth(), self.camera)
+        return in_plane_axes(points, self._one(plane).pose)[..., 2].copy()
+
+    def height_grid(self, plane: Choice, cell: float = 0.02, max_height: float = 2.0) -> HeightGrid:
+        """The heights as seen from straight above the plane, in cells of `cell` metres.
+
+        What is higher than `max_height`, such as a ceiling, is left out.
+        """
+        points = points_of(self._measured_depth(), self.camera)
+        plane = self._one(plane)
+        points = in_plane_axes(points, plane.pose)
+        return make_height_grid(points, plane.pose, plane.rectangle, cell, max_height)
+
     def filter(
         self,
         keep: Callable[[Plane], bool] = lambda plane: True,
@@ -119,6 +168,7 @@ class Segmentation:
         labels = self.labels * np.isin(self.labels, [plane.id for plane in planes])
         kept = replace(self, labels=labels, planes=planes)
         kept.measurements.adopt(self.measurements.classes)  # a class does not depend on a filter
+        object.__setattr__(kept, "_unfiltered", self._unfiltered or self)
         return kept
 
     def planar_depth(self) -> np.ndarray:
@@ -181,8 +231,13 @@ class Segmentation:
             result.measurements.adopt(classes)
         return result
 
-    def export(self, path: AnyPath, formats: str | Iterable[str] = "glb") -> list[Path]:
-        """Write PATH.glb and so on, for formats such as "glb,coco". Returns the files."""
+    def export(
+        self, path: AnyPath, formats: str | Iterable[str] = "glb", *, world: bool = False
+    ) -> list[Path]:
+        """Write PATH.glb and so on, for formats such as "glb,coco". Returns the files.
+
+        With `world`, the 3D models are in the coordinates that the frame's pose refers to.
+        """
         chosen = formats.split(",") if isinstance(formats, str) else list(formats)
         view = ExportedView(
             planes=self.planes,
@@ -190,6 +245,7 @@ class Segmentation:
             camera=self.camera,
             color=None if self.frame is None else self.frame.color,
             gravity=self.gravity,
+            to_world=self._world_pose() if world else None,
             model=self.model,
             inputs=self.source.files,
             planar_depth=self.planar_depth,
@@ -199,6 +255,7 @@ class Segmentation:
     def to_json(self) -> dict[str, Any]:
         source = self.source
         gravity = self.gravity
+        posed = {} if self.pose is None else {"pose": self.pose.tolist()}
         return {
             "format_version": files.FORMAT_VERSION,
             "camera": camera_to_json(self.camera),
@@ -206,10 +263,12 @@ class Segmentation:
             "depth_unit": source.depth_unit,
             "depth_unit_source": source.depth_unit_origin,
             "model": self.model,
+            "detail": self.detail,
             "scale": self.scale,
             "gravity": None if gravity is None else gravity.tolist(),
             "gravity_source": self._gravity_source(),
             "camera_height": self.camera_height,
+            **posed,
             "planes": [plane.to_json() for plane in self.planes],
         }
 
@@ -217,11 +276,12 @@ class Segmentation:
         """(N, 3) in the order of `planes`: normal times offset; x right, y forward, z up."""
         return planercnn_parameters(self.planes)
 
-    def to_open3d(self) -> Any:
-        """An `open3d.geometry.TriangleMesh` in the camera frame, coloured by plane."""
+    def to_open3d(self, *, world: bool = False) -> Any:
+        """An `open3d.geometry.TriangleMesh` in the camera frame or the world, coloured by plane."""
         import open3d
 
-        vertices, colors, faces = joined(triangulate(self.planes))
+        to_world = self._world_pose() if world else None
+        vertices, colors, faces = joined(moved(triangulate(self.planes), to_world))
         vectors = open3d.utility
         mesh = open3d.geometry.TriangleMesh(
             vectors.Vector3dVector(vertices), vectors.Vector3iVector(faces)
@@ -231,6 +291,27 @@ class Segmentation:
 
     def _repr_html_(self) -> str:
         return as_html(self.planes, self.overlay(), f"{self.model}, {self.scale} scale")
+
+    def _measured_depth(self) -> np.ndarray:
+        if self.scale == "estimated":
+            raise PlanewiseError(
+                "objects and heights need measured depth, and these planes are estimated from a "
+                "photo; segment a frame that has depth with the rgbd model"
+            )
+        if self.frame is None or self.frame.depth is None:
+            raise PlanewiseError(
+                "objects and heights need the measured depth, which a stored result does not hold; "
+                "segment the frame again"
+            )
+        return self.frame.depth
+
+    def _world_pose(self) -> np.ndarray:
+        if self.pose is None:
+            name = self.source.files[0] if self.source.files else "the frame"
+            raise OptionError(
+                f"{name}: has no pose, which world coordinates need; add it, or leave out --world"
+            )
+        return self.pose
 
     def _gravity_source(self) -> str:
         if self.gravity is None:
@@ -245,6 +326,14 @@ class Segmentation:
                 f"({x}, {y}) lies outside the {width}x{height} image; give x and y in pixels"
             )
         return int(y + 0.5), int(x + 0.5)
+
+    def _one(self, choice: Choice | None) -> Plane:
+        if choice is None:  # what `floor` and `plane_at` give when they find nothing
+            raise PlanewiseError("the plane is None; check that the view has the one you asked for")
+        plane = self._chosen([choice])[0]
+        if isinstance(choice, Plane) and choice.offset != plane.offset:
+            raise PlanewiseError(f"plane {choice.id} is another result's; take one from `planes`")
+        return plane
 
     def _chosen(self, choices: Choice | Iterable[Choice]) -> list[Plane]:
         if isinstance(choices, str):

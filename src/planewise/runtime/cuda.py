@@ -17,6 +17,7 @@ from planewise.weights.checkpoint import Checkpoint
 # Every batch has this size, full or not, so that a frame's result does not depend on its company.
 BATCH = 8
 Shapes = tuple[tuple[tuple[int, ...], np.dtype], ...]
+Outputs = list[np.ndarray]
 _KEPT_GRAPHS = 4  # one for each of the latest sizes of image
 _CAPTURING = Lock()  # a process captures one CUDA graph at a time
 
@@ -25,33 +26,35 @@ class CudaNetwork:
     """Whichever thread gets the GPU also runs the images of those that are waiting for it."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._network = for_inference(load_network(checkpoint), "cuda", None)
+        self._network = load_network(checkpoint)
+        for_inference(self._network, "cuda", None)
         self._graph_for = lru_cache(maxsize=_KEPT_GRAPHS)(self._capture_batch)
-        self._waiting: list[tuple[Shapes, list[np.ndarray], Future[np.ndarray]]] = []
+        self._waiting: list[tuple[Shapes, list[np.ndarray], Future[Outputs]]] = []
         self._gpu = Lock()
 
-    def __call__(self, **images: np.ndarray) -> np.ndarray:
-        """One image's inputs (C, H, W), in the network's order, to its maps (K, H, W)."""
+    def __call__(self, **images: np.ndarray) -> Outputs:
+        """One image's inputs (C, H, W), in the network's order, to its outputs."""
         shapes = tuple((image.shape, image.dtype) for image in images.values())
-        maps: Future[np.ndarray] = Future()
-        self._waiting.append((shapes, list(images.values()), maps))
-        while not maps.done():
+        answer: Future[Outputs] = Future()
+        self._waiting.append((shapes, list(images.values()), answer))
+        while not answer.done():
             with self._gpu:
-                if not maps.done():
+                if not answer.done():
                     self._run_waiting(shapes)
-        return maps.result()
+        return answer.result()
 
     def _run_waiting(self, shapes: Shapes) -> None:
         places = [place for place, (own, *_) in enumerate(self._waiting) if own == shapes][:BATCH]
         taken = [self._waiting.pop(place) for place in reversed(places)]
         _, inputs, futures = zip(*taken, strict=True)
         try:
-            graph, slots, output = self._graph_for(shapes)
+            graph, slots, outputs = self._graph_for(shapes)
             for slot, images in zip(slots, zip(*inputs, strict=True), strict=True):
                 slot[: len(images)] = torch.from_numpy(np.stack(images))
             graph.replay()
-            for future, maps in zip(futures, output[: len(futures)].cpu().numpy(), strict=True):
-                future.set_result(maps)
+            batches = [output[: len(futures)].cpu().numpy() for output in outputs]
+            for future, *own in zip(futures, *batches, strict=True):
+                future.set_result(own)
         except BaseException as error:  # or the other threads would wait for ever
             for future in futures:
                 if not future.done():
@@ -59,7 +62,10 @@ class CudaNetwork:
 
     def _capture_batch(self, shapes: Shapes) -> "CapturedGraph":
         ones = [torch.tensor(np.ones((BATCH, *shape), kind)).cuda() for shape, kind in shapes]
-        return capture_graph(lambda *inputs: self._network(*inputs).float().contiguous(), ones)
+        return capture_graph(self._run, ones)
+
+    def _run(self, *inputs: Tensor) -> list[Tensor]:
+        return [output.float().contiguous() for output in self._network.outputs(*inputs)]
 
 
 class Replayed(torch.nn.Module):

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import safetensors
 
+from planewise.core.detail import DETAILS, Detail
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.core.files import AnyPath
+from planewise.core.files import AnyPath, naming
+from planewise.extraction.parameters import Parameters
 from planewise.weights.checkpoint import Checkpoint
 
 
@@ -19,6 +21,7 @@ class Model:
     pipeline: str  # module and class
     backbone: str | None = None  # that comes from the hub
     on_torch: bool = True
+    details: tuple[Detail, ...] = ("coarse",)  # that it can give; the first is its default
 
     @property
     def reads_depth(self) -> bool:
@@ -27,7 +30,9 @@ class Model:
 
 _HOST = Model("one photo", ("color",), "hosts.HostPipeline", "resnet18")
 SHIPPED = {
-    "rgbd": Model("depth, with or without colour", ("depth",), "rgbd.RgbdPipeline", None, False),
+    "rgbd": Model(
+        "depth, with or without colour", ("depth",), "rgbd.RgbdPipeline", None, False, DETAILS
+    ),
     "photo": Model("one photo", ("color",), "photo.PhotoPipeline", "dinov2-small", False),
     "planesam": Model("colour and depth", ("color", "depth"), "planesam.PlaneSamPipeline"),
     "planeembedding": _HOST,
@@ -78,4 +83,8 @@ def open_checkpoint(model: AnyPath) -> Checkpoint:
         raise PlanewiseError(
             f"{path}: a {checkpoint.recipe} model, unknown here; upgrade planewise"
         )
+    if checkpoint.geometry:
+        with naming(path):
+            for detail in DETAILS:
+                Parameters.from_stored(checkpoint.geometry.get(detail, {}))
     return checkpoint

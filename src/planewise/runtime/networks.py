@@ -9,7 +9,8 @@ from planewise.runtime.onnx import OnnxNetwork
 from planewise.weights.checkpoint import Checkpoint
 from planewise.weights.hub import fetch_backbone
 
-ImageNetwork = Callable[..., np.ndarray]  # from one image's inputs, by name, to its maps
+# From one image's inputs, by name, to its outputs. The maps come first.
+ImageNetwork = Callable[..., list[np.ndarray]]
 
 
 def open_network(

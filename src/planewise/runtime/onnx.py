@@ -40,12 +40,12 @@ class OnnxNetwork:
         )
         self._opening = Lock()
 
-    def __call__(self, **images: np.ndarray) -> np.ndarray:
-        """One image's inputs by name, to its output."""
+    def __call__(self, **images: np.ndarray) -> list[np.ndarray]:
+        """One image's inputs by name, to its outputs."""
         with self._opening:
             session = self._session(*next(iter(images.values())).shape[self._sides])
-        (maps,) = session.run(None, {name: image[None] for name, image in images.items()})
-        return maps[0]
+        batches = session.run(None, {name: image[None] for name, image in images.items()})
+        return [batch[0] for batch in batches]
 
     def _open_session(self, height: int, width: int) -> Any:
         options = self._runtime.SessionOptions()

@@ -21,7 +21,8 @@ class PhotoPipeline:
         """The channels that `photo_grid` lists."""
         size = tuple(PATCH * side for side in token_grid(camera.width, camera.height))
         pixels = resize_color(color, size).transpose(2, 0, 1).astype(np.float32, order="C")
-        return self._network(color=pixels, rays=np.array(rays_of(camera.resize(*size)), order="C"))
+        rays = np.array(rays_of(camera.resize(*size)), order="C")
+        return self._network(color=pixels, rays=rays)[0]
 
     def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None

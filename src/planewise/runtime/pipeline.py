@@ -13,8 +13,13 @@ class Output(NamedTuple):
     labels: np.ndarray  # (H, W) int32
     planes: PlaneTable
     depth: np.ndarray | None = None  # (H, W) metres, from a model that predicts them
+    up: np.ndarray | None = None  # (D,) probabilities over `geometry.directions.DIRECTIONS`
 
 
 class Pipeline(Protocol):
     def __call__(self, frame: Frame, camera: Camera) -> Output:
-        """The frame has every part that the model reads."""
+        """The frame has every part that the model reads.
+
+        A model that has several details also takes the keyword `detail`, and one that can be
+        prompted takes `boxes` and `points`.
+        """

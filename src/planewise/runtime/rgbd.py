@@ -1,19 +1,32 @@
 """The `rgbd` model, from frame to planes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.detail import DETAILS, Detail
 from planewise.core.frame import Frame
 from planewise.core.parallel import cores
 from planewise.extraction.depth import find_planes
+from planewise.extraction.parameters import Parameters
 from planewise.geometry.blocks import probabilities, to_blocks
 from planewise.geometry.features import network_inputs, standardised
 from planewise.geometry.grid import Grid, prepare_depth
+from planewise.runtime.models import open_checkpoint
 from planewise.runtime.networks import ImageNetwork, open_network
 from planewise.runtime.pipeline import Output
 from planewise.weights.checkpoint import Checkpoint, is_patch2
 
 _MOST_GEOMETRY_THREADS = 2
+
+
+class RgbdMaps(NamedTuple):
+    """The network's probabilities."""
+
+    planarity: np.ndarray  # (h, w) float32
+    edges: np.ndarray  # (h, w) float32
+    up: np.ndarray | None = None  # (D,) float32 over `geometry.directions.DIRECTIONS`, given a head
 
 
 class RgbdPipeline:
@@ -27,28 +40,38 @@ class RgbdPipeline:
         channels_last = self._run is _run_on_blocks
         self._network = open_network(checkpoint, device, threads, channels_last=channels_last)
         self._threads = min(threads or cores(), _MOST_GEOMETRY_THREADS)
+        # A network that was never refitted borrows the shipped model's geometry.
+        geometry = checkpoint.geometry or open_checkpoint("rgbd").geometry
+        self._parameters = {detail: Parameters.from_stored(geometry[detail]) for detail in DETAILS}
 
-    def __call__(self, frame: Frame, camera: Camera) -> Output:
+    def __call__(self, frame: Frame, camera: Camera, detail: Detail = "fine") -> Output:
         depth, grid, color = prepare_depth(frame)
-        planarity, edges = self.maps(grid, color)
-        return Output(*find_planes(depth, camera, grid, planarity, edges, threads=self._threads))
+        planarity, edges, up = self.maps(grid, color)
+        parameters = self._parameters[detail]
+        labels, planes = find_planes(
+            depth, camera, grid, planarity, edges, parameters, self._threads
+        )
+        return Output(labels, planes, up=up)
 
-    def maps(self, grid: Grid, color: np.ndarray | None) -> np.ndarray:
-        """(2, h, w) probabilities of planarity and of edges."""
+    def maps(self, grid: Grid, color: np.ndarray | None) -> RgbdMaps:
         return self._run(self._network, network_inputs(grid, color), grid.camera.shape)
 
 
-def _run_on_blocks(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _run_on_blocks(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> RgbdMaps:
     """The 8-bit graph, which takes and gives the layout of `geometry.blocks`."""
-    return probabilities(network(blocks=to_blocks(inputs)), shape)
+    blocks, *up = network(blocks=to_blocks(inputs))
+    planarity, edges = probabilities(blocks, shape)
+    return RgbdMaps(planarity, edges, *up)
 
 
-def _run_on_bytes(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _run_on_bytes(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> RgbdMaps:
     """The PyTorch network, which standardises its inputs itself."""
     rows, columns = shape
-    return network(color=inputs[:3], depth=inputs[3:])[:, :rows, :columns].copy()
+    padded, *up = network(color=inputs[:3], depth=inputs[3:])
+    planarity, edges = padded[:, :rows, :columns].copy()
+    return RgbdMaps(planarity, edges, *up)
 
 
-def _run_on_floats(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _run_on_floats(network: ImageNetwork, inputs: np.ndarray, shape: tuple[int, int]) -> RgbdMaps:
     """The graph of a `patch` 2 checkpoint: the same two images, already standardised."""
     return _run_on_bytes(network, standardised(inputs.astype(np.float32)), shape)

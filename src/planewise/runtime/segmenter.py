@@ -1,5 +1,6 @@
 """Frame in, planes out."""
 
+import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
@@ -10,8 +11,9 @@ from typing import Any, NamedTuple
 from numpy.typing import ArrayLike
 
 from planewise.core.camera import Camera
+from planewise.core.detail import DETAILS, Detail
 from planewise.core.devices import check_device_name
-from planewise.core.errors import OptionError, PlanewiseError, needs_extra
+from planewise.core.errors import OptionError, PlanewiseError, check_choice, needs_extra
 from planewise.core.files import AnyPath
 from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.core.parallel import default_workers, in_order
@@ -22,6 +24,7 @@ from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
 from planewise.runtime.pipeline import Pipeline
 from planewise.runtime.prompts import checked_prompts
 
+log = logging.getLogger("planewise")
 _REMEDIES = {
     "depth": "has no depth, which the {} model needs; pass --depth, or use the photo model",
     "color": "has no colour, which the {} model needs; add the image, or use the rgbd model",
@@ -32,6 +35,7 @@ class LoadedModel(NamedTuple):
     title: str  # as results name it
     kind: str  # the shipped model whose design it has
     pipeline: Pipeline
+    detail: Detail  # that its results have
 
 
 class Segmenter:
@@ -40,15 +44,24 @@ class Segmenter:
     `model` is a shipped model's name, a checkpoint or a training run's folder. Without one, frames
     with depth get `rgbd` and the rest `photo`. `device` is "cpu" or "cuda". `threads` limits the
     threads that work on one frame.
+
+    `detail` is "fine", the default, or "coarse". Only `rgbd` has both. The other models give
+    coarse results, and warn if they are asked for fine ones.
     """
 
     def __init__(
-        self, model: AnyPath | None = None, device: str = "cpu", threads: int | None = None
+        self,
+        model: AnyPath | None = None,
+        device: str = "cpu",
+        threads: int | None = None,
+        detail: Detail | None = None,
     ) -> None:
         check_device_name(device)
+        if detail is not None:
+            check_choice("detail", detail, DETAILS)
         self._named = model
         self._loading = Lock()
-        self._load = cache(partial(_load, device=device, threads=threads))
+        self._load = cache(partial(_load, device=device, threads=threads, detail=detail))
         # A wrong name or a missing GPU is reported now. The default waits for the first frame,
         # which may be a photo.
         self.model = "rgbd" if model is None and device == "cpu" else self.loaded().title
@@ -76,7 +89,8 @@ class Segmenter:
         if camera is None:
             camera = Camera.from_field_of_view(*frame.shape[::-1])
             source = replace(source, camera=ASSUMED_CAMERA)
-        labels, table, depth = model.pipeline(frame, camera, **prompts)
+        choice = {"detail": model.detail} if len(SHIPPED[model.kind].details) > 1 else {}
+        labels, table, depth, up = model.pipeline(frame, camera, **prompts, **choice)
         if depth is not None:
             source = replace(source, depth_unit=0.001, depth_unit_origin="predicted")
         return Segmentation(
@@ -84,8 +98,10 @@ class Segmenter:
             planes=_planes_of(table),
             camera=camera,
             model=model.title,
+            detail=model.detail,
             scale="measured" if depth is None else "estimated",
             depth=depth,
+            up_probabilities=up,
             source=source,
             frame=frame,
             counted=True,
@@ -111,16 +127,22 @@ def default_model(has_depth: bool) -> str:
     return "rgbd" if has_depth else "photo"
 
 
-def _load(model: AnyPath, device: str, threads: int | None) -> LoadedModel:
+def _load(model: AnyPath, device: str, threads: int | None, detail: Detail | None) -> LoadedModel:
     path = find_checkpoint(model)
     checkpoint = open_checkpoint(model)
     title = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
-    module, name = SHIPPED[checkpoint.recipe].pipeline.split(".")
+    design = SHIPPED[checkpoint.recipe]
+    given = detail if detail in design.details else design.details[0]
+    if detail not in (None, given):
+        log.warning(f"{title}: has no {detail} detail, so its results are {given}")
+    module, name = design.pipeline.split(".")
     with needs_extra("torch", f"the {checkpoint.recipe} model on {device}"):
         pipeline = getattr(import_module(f"planewise.runtime.{module}"), name)
-        return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads))
+        return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads), given)
 
 
-def segment(frame: Frame, model: AnyPath | None = None, device: str = "cpu") -> Segmentation:
+def segment(
+    frame: Frame, model: AnyPath | None = None, device: str = "cpu", detail: Detail | None = None
+) -> Segmentation:
     """Find the planes in one frame. For many, a `Segmenter` saves loading the model each time."""
-    return Segmenter(model, device)(frame)
+    return Segmenter(model, device, detail=detail)(frame)

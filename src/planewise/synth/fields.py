@@ -17,6 +17,19 @@ def blur(image: np.ndarray, sigma: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma) if sigma > 0.25 else image
 
 
+def wobbled(
+    images: list[np.ndarray], jitter: float, grain: float, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """The images with their pixels moved alike, by about `jitter` pixels."""
+    shape = images[0].shape
+    rows, columns = np.indices(shape, dtype=np.float32)
+    u, v = (axis + jitter * noise_field(shape, grain, rng) for axis in (columns, rows))
+    return [
+        cv2.remap(image, u, v, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+        for image in images
+    ]
+
+
 def jumps(inverse: np.ndarray) -> np.ndarray:
     """Pixels on either side of a jump in depth."""
     return cv2.morphologyEx(inverse, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > 0.06 * inverse

@@ -12,12 +12,14 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.results.plane import Plane
 from planewise.results.segmentation import Segmentation
-from planewise.synth.render import Rendering, render
-from planewise.synth.scenes import Scene, make_scene, nearby_scene
+from planewise.synth.render import Rendering, Scene, render
+from planewise.synth.scenes import make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
 
 _MIN_SIDE = 16
+_DEMO = (0, 40)  # its series and index
+_UPRIGHT = 0.7  # cosine of the largest angle between up and the top of a walk's first view
 
 
 def render_frame(
@@ -74,7 +76,8 @@ def render_walk(
     for attempt in itertools.count():
         scene = make_scene(f"synth/{seed}/walk/{index}/{attempt}", *size)
         wide = 0.9 < scene.camera.width / scene.camera.fx < 2.5
-        if wide and np.percentile(render(scene).depth, 1) > 0.8:  # room to move in
+        upright = -scene.up[1] > _UPRIGHT
+        if wide and upright and np.percentile(render(scene).depth, 1) > 0.8:  # room to move in
             break
     place = np.zeros((2, 3))  # a rotation vector and a position, from the first view
     for _ in range(count):
@@ -90,15 +93,18 @@ def render_walk(
 
 def _sensed(scene: Scene, view: Rendering, sensor: str, rng: np.random.Generator) -> Frame:
     zoom = max(view.camera.shape) / 320
+    color = view.color if sensor == "perfect" else sense_color(view.color, rng, zoom)
     return Frame(
         depth=sense_depth(view, SENSORS[sensor], rng, zoom),
-        color=view.color if sensor == "perfect" else sense_color(view.color, rng, zoom),
+        color=color,
         camera=view.camera,
         pose=scene.pose,
-        gravity=-scene.pose[2, :3],
+        gravity=-scene.up,
     )
 
 
 def demo_frame() -> tuple[Frame, Segmentation]:
-    """A room with a desk, as a Kinect would see it."""
-    return render_frame(0, 40, sensor="structured-light")
+    """A room with a desk, with depth as a Kinect would read it and colour without faults."""
+    sensed, truth = render_frame(*_DEMO, sensor="structured-light")
+    frame = replace(sensed, color=render_frame(*_DEMO, sensor="perfect")[0].color)
+    return frame, replace(truth, frame=frame)

@@ -10,10 +10,24 @@ from planewise.core.camera import Camera
 from planewise.core.devices import check_device_name
 from planewise.core.errors import needs_extra
 from planewise.synth.raycast import CURVED, cast
-from planewise.synth.scenes import Scene
 from planewise.synth.solids import FACES
 
 _SIDES = np.repeat(np.eye(3), 2, axis=0) * np.tile([-1, 1], 3)[:, None]  # (6, 3) outward normals
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    solids: np.ndarray  # (N,) of SOLID, in the world frame
+    camera: Camera
+    pose: np.ndarray  # (4, 4) camera to world
+    lights: np.ndarray  # (L, 4) world position and strength
+    ambient: float
+    gloom: float  # 0 to 1: how much corners and gaps are darkened
+
+    @property
+    def up(self) -> np.ndarray:
+        """(3,) in the camera's frame."""
+        return self.pose[2, :3]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,21 @@
-"""Seeded scenes, each with a viewpoint and a lens: rooms, corridors, halls and close-ups."""
+"""Seeded scenes, each with a viewpoint and a lens: rooms, close-ups, stairs and bins."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.synth import furniture as f
-from planewise.synth import props
+from planewise.synth import places, props
+from planewise.synth.render import Scene
 from planewise.synth.solids import BOX, PATCHES, PLAIN, POSTERS, Builder, Material, Vector, rotation
+from planewise.synth.thin import with_thin_things
+from planewise.synth.viewpoints import Viewpoint, looking_around
 
+_STAIRS = 0.06  # share of scenes
+_BINS = 0.05
+_CLOSE_UPS = 0.22  # share of the rest
 _BEVEL = 0.014  # metres; with only sharp boxes, a network learns that a soft edge means "curved"
 _ALONG_WALLS = [f.cabinet] * 5 + [f.table] * 3 + [f.shelves, f.sofa] * 2
 _ALONG_WALLS += [f.bed, f.curtain, f.chair, f.cartons, f.drum, f.lamp, f.panel, f.figure, f.stairs]
@@ -18,30 +24,16 @@ _FREE_STANDING = [f.table, f.chair, f.figure] * 4 + [f.drum, f.cartons] * 2
 _FREE_STANDING += [f.sofa, f.cabinet, f.panel, f.appliance]
 
 
-@dataclass(frozen=True, eq=False)
-class Scene:
-    solids: np.ndarray  # (N,) of SOLID, in the world frame
-    camera: Camera
-    pose: np.ndarray  # (4, 4) camera to world
-    lights: np.ndarray  # (L, 4) world position and strength
-    ambient: float
-    gloom: float  # 0 to 1: how much corners and gaps are darkened
-
-
 def make_scene(seed: str, width: int, height: int) -> Scene:
     b = Builder(seed)
-    eye, target, field_of_view = _close_up(b) if b.chance(0.22) else _room(b)
+    viewpoint = _build_place(b, Builder(f"{seed}/place"))
+    eye, target, field_of_view = viewpoint
     focal = max(width, height) / 2 / math.tan(math.radians(field_of_view) / 2)
     stretch = b.log_uniform(0.65, 1.5) if b.chance(0.15) else 1.0
     cx, cy = ((side - 1) / 2 + side * b.uniform(-0.03, 0.03) for side in (width, height))
     camera = Camera(width=width, height=height, fx=focal, fy=focal * stretch, cx=cx, cy=cy)
 
-    x, y, z = np.subtract(target, eye)
     roll = b.angle() if b.chance(0.06) else b.gauss(0, 0.05)
-    facing_y = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])  # camera axes of a level view along +y
-    pose = np.eye(4)
-    pose[:3, :3] = rotation(math.atan2(-x, y), math.atan2(z, math.hypot(x, y)), roll) @ facing_y
-    pose[:3, 3] = eye
     lights = [
         (
             near[0] + b.gauss(0, 0.8),
@@ -51,11 +43,25 @@ def make_scene(seed: str, width: int, height: int) -> Scene:
         )
         for near in (eye, target)
     ]
-    return Scene(b.table(), camera, pose, np.array(lights), b.uniform(0.2, 0.7), b.random() ** 3)
+    ambient = b.uniform(0.2, 0.7)
+    gloom = b.random() ** 3
+    scene = Scene(b.table(), camera, viewpoint.pose(roll), np.array(lights), ambient, gloom)
+    return with_thin_things(b, scene)
 
 
-def _room(b: Builder) -> tuple[Vector, Vector, float]:
-    """Build a room and return the eye, the point it looks at, and its field of view in degrees."""
+def _build_place(b: Builder, choices: Builder) -> Viewpoint:
+    """`choices` is a stream of its own, so that a seed's room does not depend on these shares."""
+    draw = choices.random()
+    if draw < _STAIRS:
+        return places.stairwell(b)
+    if draw < _STAIRS + _BINS:
+        return places.goods_bin(b)
+    if b.chance(_CLOSE_UPS):
+        return _close_up(b)
+    return looking_around(choices, _room(b))
+
+
+def _room(b: Builder) -> Viewpoint:
     kind = b.choices(["room", "corridor", "hall", "yard"], [80, 7, 9, 4])[0]
     across = b.uniform(2.5, 6)
     along = b.uniform(3, 7.5)
@@ -94,7 +100,7 @@ def _room(b: Builder) -> tuple[Vector, Vector, float]:
         target = (eye[0] + b.gauss(0, 0.2), eye[1] + 0.8, 0.8)
         b.begin((eye[0], eye[1] + b.uniform(1.0, 1.4), 0), math.pi + b.gauss(0, 0.4), bevel=_BEVEL)
         f.table(b, b.uniform(1, 1.8))
-    return eye, target, b.uniform(25, 115) if b.chance(0.3) else b.uniform(55, 78)
+    return Viewpoint(eye, target, b.uniform(25, 115) if b.chance(0.3) else b.uniform(55, 78))
 
 
 def _ceiling(b: Builder, across: float, along: float, height: float, paint: Material) -> None:
@@ -186,8 +192,8 @@ def _fill_floor(b: Builder, across: float, along: float, crowding: float, eye: V
         props.clutter(b, spot, b.log_uniform(0.1, 0.4))
 
 
-def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
-    """Build objects on a bench; returns what `_room` does."""
+def _close_up(b: Builder) -> Viewpoint:
+    """Objects on a bench."""
     distance = b.log_uniform(0.3, 1.6)
     field_of_view = b.log_uniform(13, 75)
     span = distance * math.tan(math.radians(min(field_of_view, 60)) / 2)
@@ -210,7 +216,7 @@ def _close_up(b: Builder) -> tuple[Vector, Vector, float]:
     elevation = b.uniform(0.25, 1.2)
     ground = distance * math.cos(elevation)
     eye = (ground * math.sin(bearing), -ground * math.cos(bearing), distance * math.sin(elevation))
-    return eye, (0, 0, span * 0.2), field_of_view
+    return Viewpoint(eye, (0, 0, span * 0.2), field_of_view)
 
 
 def nearby_scene(scene: Scene, depth: np.ndarray, rng: np.random.Generator) -> Scene:

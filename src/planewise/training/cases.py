@@ -5,29 +5,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from planewise.extraction.depth import merge_and_classify
-from planewise.extraction.steps.adjacency import Maps
-from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, Classifiers
+from planewise.core.detail import Detail
+from planewise.core.frame import Frame
+from planewise.extraction.parameters import Parameters
+from planewise.extraction.steps.candidates import grow_candidates
+from planewise.extraction.steps.classifiers import UNKNOWN_EDGE
 from planewise.extraction.steps.holes import bridge_gaps
 from planewise.extraction.steps.merging import EVENT, FEATURES, MERGED, SCORED, Trace
+from planewise.extraction.steps.probes import Maps
 from planewise.extraction.steps.seeds import Seeds, find_seeds
-from planewise.extraction.thresholds import DEPTH
 from planewise.geometry import fitting
 from planewise.geometry.fitting import CELLS, PLANARITY, region_moments, rms_residuals
-from planewise.geometry.grid import Grid, color_on_grid, make_grid
+from planewise.geometry.grid import Grid, prepare_depth
+from planewise.geometry.labelmaps import compact
+from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import to_equations, to_fits
 from planewise.runtime.rgbd import RgbdPipeline
-from planewise.synth.render import render
+from planewise.synth.render import Rendering, render
 from planewise.synth.scenes import make_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
+from planewise.training.faults import (
+    bent,
+    rippled,
+    unsure,
+)
 
 _SIZES = ((320, 240), (320, 240), (282, 214), (256, 256), (384, 216), (256, 192))
-_WITH_COLOR = 0.8  # share of the examples
+_WITH_COLOR = 0.65  # share of the examples
 _MISSED_EDGES = 0.04  # share of the examples in which the network sees no edge
 _WITHOUT_MAPS = 0.08  # as for masks, which come with neither map
-_FLUSH = 15.0  # units of noise by which a surface stands out, to half count as one of its own
+# Units of noise by which a surface stands out, to half count as one of its own.
+_FLUSH: dict[Detail, float] = {"fine": 2.0, "coarse": 15.0}
 _TURNED = 15.0  # how much more its squared distance counts if it faces another way
+# The shares of the examples that get each of the `faults`
+_BENT = 0.65
+_RIPPLED = 0.25
+_UNSURE = 0.67
 _FLAT_SHARES = (0.3, 0.7)  # of a region on one plane, over which its target rises from 0 to 1
 _LEAST_NOISE_SHARE = 0.05
 
@@ -46,52 +60,92 @@ class Cases(NamedTuple):
     weights: np.ndarray  # (N,)
 
 
+def render_example(name: str, size: tuple[int, int]) -> tuple[Frame, Rendering]:
+    """The scene of that name through a sensor of its own, and its truth."""
+    rng = np.random.default_rng(list(name.encode()))
+    view = render(make_scene(f"train/{name}", *size))
+    zoom = max(max(size) / _SIZES[0][0], 1)
+    depth = sense_depth(view, SENSORS[choose_sensor(rng)], rng, zoom)
+    color = sense_color(view.color, rng, zoom) if rng.random() < _WITH_COLOR else None
+    return Frame(color=color, depth=depth, camera=view.camera), view
+
+
 def make_example(network: RgbdPipeline, index: int) -> Example:
-    rng = np.random.default_rng([7, index])
-    view = render(make_scene(f"train/judges/{index}", *_SIZES[index % len(_SIZES)]))
-    grid = make_grid(sense_depth(view, SENSORS[choose_sensor(rng)], rng), view.camera)
-    color = color_on_grid(sense_color(view.color, rng), view.depth.shape, grid)
-    maps = network.maps(grid, color if rng.random() < _WITH_COLOR else None)
-    surfaces = np.where(view.labels > 0, view.labels, len(view.planes) + 2 + view.solids)
+    frame, view = render_example(f"classifiers/{index}", _SIZES[index % len(_SIZES)])
+    rng = np.random.default_rng(index)
+    if rng.random() < _BENT:
+        frame = bent(frame, rng)
+    false_edges = np.zeros(frame.shape, np.float32)
+    if rng.random() < _RIPPLED:
+        frame, false_edges = rippled(frame, rng)
+    _, grid, color = prepare_depth(frame)
+    planarity, edges, _ = network.maps(grid, color)
+    edges = np.maximum(edges, resize_nearest(false_edges, grid.shape))
+    if rng.random() < _UNSURE:
+        planarity = unsure(planarity, rng)
+    maps = np.array([planarity, edges])
+    curved_solids, _ = compact(np.where(view.labels > 0, 0, 2 + view.solids))
+    surfaces = np.where(view.labels > 0, view.labels, len(view.planes) + curved_solids)
     fits = to_fits(np.vstack([np.zeros(4), view.planes]))
     return Example(grid, np.round(maps * 255).astype(np.uint8), surfaces.astype(np.uint16), fits)
 
 
-def cases_of(example: Example, classifiers: Classifiers, rng: np.random.Generator) -> list[Cases]:
+def cases_of(
+    example: Example, parameters: Parameters, detail: Detail, rng: np.random.Generator
+) -> list[Cases]:
     """For each classifier, what it is asked in this example."""
     grid = example.grid
     planarity, edges = example.maps * np.float32(1 / 255)
     if rng.random() < _MISSED_EDGES:
         edges[:] = 0
     # Varied and lenient thresholds also lead to the cases that follow a mistake.
-    thresholds = DEPTH._replace(
-        merge_near=rng.normal(-1), merge_apart=rng.normal(-0.5), curved=-1.0
+    thresholds = parameters.thresholds._replace(
+        merge_near=rng.normal(-1),
+        merge_apart=rng.normal(-0.5),
+        merge_touching=rng.normal(-0.5),
+        curved=-1.5,
     )
-    seeds = find_seeds(grid, bridge_gaps(grid.inverse_depth), planarity, edges, thresholds)
-    without_maps = rng.random() < _WITHOUT_MAPS
+    covered = bridge_gaps(grid.inverse_depth)
+    seeds = find_seeds(grid, covered, planarity, edges, thresholds)
+    without_maps = detail == "coarse" and rng.random() < _WITHOUT_MAPS
     if without_maps:
         planarity[:] = 1
         edges[:] = UNKNOWN_EDGE
         seeds.moments[:, PLANARITY] = seeds.moments[:, CELLS]
     maps = Maps(grid.inverse_depth, grid.rays, seeds.noise, planarity, edges)
     trace: Trace = []
-    regions = merge_and_classify(seeds, maps, grid.focal, classifiers, thresholds, trace)
-    near_events, apart_events = trace
+    candidates = grow_candidates(
+        seeds, maps, covered, grid, parameters.classifiers, thresholds, trace
+    )
+    near_events, apart_events, touching_events = trace
 
-    counted = (seeds.cells > 0) & (grid.inverse_depth > 0)
-    seen, surfaces = np.unique(example.surfaces[counted], return_inverse=True)
-    table = np.zeros((len(seeds.moments), len(seen)))  # the cells of each region on each surface
-    np.add.at(table, (seeds.cells[counted], surfaces), 1)
-    alike = _alike(example, _true_noise(seeds))[np.ix_(seen, seen)]
+    measured = grid.inverse_depth > 0
+    alike = _alike(example, _true_noise(seeds), _FLUSH[detail])
+    on_plane = alike * (np.arange(len(alike)) < len(example.fits))[:, None]
 
-    near_cases = _replayed(near_events, table, alike)
-    sizes = table.sum(axis=1)
-    planar = table * (seen < len(example.fits))
-    flat_shares = (planar @ alike).max(axis=1, initial=0) / np.maximum(sizes, 1)
-    asked = (sizes > 0) & (not without_maps)
-    targets = np.interp(flat_shares[asked], _FLAT_SHARES, (0, 1))
-    flat_cases = Cases(regions.features[asked], targets, sizes[asked] ** 0.5)
-    return [near_cases, _replayed(apart_events, table, alike), flat_cases]
+    def table_of(cells: np.ndarray, count: int) -> np.ndarray:
+        """(count, S): the cells of each region on each surface."""
+        counted = measured & (cells > 0)
+        pairs = cells[counted] * len(alike) + example.surfaces[counted]
+        return (
+            np.bincount(pairs, minlength=count * len(alike)).reshape(count, -1).astype(np.float32)
+        )
+
+    def flatness_cases(features: np.ndarray, table: np.ndarray) -> Cases:
+        sizes = table.sum(axis=1)
+        asked = (sizes > 0) & (not without_maps)
+        flat_shares = (table[asked] @ on_plane).max(axis=1) / sizes[asked]
+        return Cases(
+            features[asked], np.interp(flat_shares, _FLAT_SHARES, (0, 1)), sizes[asked] ** 0.5
+        )
+
+    table = table_of(seeds.cells, len(seeds.moments))
+    near = _replayed(near_events, table, alike)
+    flat = flatness_cases(candidates.region_features, table)
+    apart = _replayed(apart_events, table, alike)
+    table = table_of(candidates.cells, len(candidates.fits))
+    touching = _replayed(touching_events, table, alike)
+    return [near, apart, flat, touching, flatness_cases(candidates.features, table)]
 
 
 def _true_noise(seeds: Seeds) -> np.ndarray:
@@ -100,8 +154,8 @@ def _true_noise(seeds: Seeds) -> np.ndarray:
     return seeds.noise * np.float32(np.clip(np.median(by_area), _LEAST_NOISE_SHARE, 1))
 
 
-def _alike(example: Example, noise: np.ndarray) -> np.ndarray:
-    """(S, S) how far two surfaces count as one: if they touch, and the smaller lies within a few
+def _alike(example: Example, noise: np.ndarray, flush: float) -> np.ndarray:
+    """(S, S) how far two surfaces count as one: if they touch, and the smaller lies within `flush`
     times the noise of the larger. So paper on a desk does, and two table tops do not."""
     surfaces = example.surfaces.astype(np.int32)
     grid = example.grid
@@ -127,13 +181,13 @@ def _alike(example: Example, noise: np.ndarray) -> np.ndarray:
         touching[image[1:], image[:-1]] = True
     touching |= touching.T
     alike = np.zeros((count, count))
-    alike[:planes, :planes] = touching[:planes, :planes] / (1 + (squares / _FLUSH**2) ** 2)
-    return np.maximum(alike, np.eye(count))
+    alike[:planes, :planes] = touching[:planes, :planes] / (1 + (squares / flush**2) ** 2)
+    return np.maximum(alike, np.eye(count)).astype(np.float32)
 
 
 def _replayed(events: np.ndarray, table: np.ndarray, alike: np.ndarray) -> Cases:
     """The pairs that were scored in a merging step. Its merges are applied to `table`."""
-    pairs = np.empty((len(events), 2, table.shape[1]))
+    pairs = np.empty((len(events), 2, table.shape[1]), np.float32)
     for row, (event, gone, kept) in enumerate(events[:, :FEATURES].astype(int).tolist()):
         pairs[row] = table[[gone, kept]]
         if event == MERGED:

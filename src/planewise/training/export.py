@@ -42,16 +42,22 @@ def _graph(network: Network, examples: Sequence[Batch]) -> bytes:
             for images in zip(batch["color"].numpy(), batch["depth"].numpy(), strict=True)
         ]
         example = {"blocks": torch.zeros(blocks[0].shape)}
-        return quantised(_trace(BlockNetwork(network), example, (1, 2)), blocks)
+        outputs = ["maps", "up"] if network.up_head else ["maps"]
+        return quantised(_trace(BlockNetwork(network), example, outputs, (1, 2)), blocks)
     side = network.graph_side
     kept_apart = network.frozen_backbone
     inputs = {name: torch.zeros(1, n, side, side) for name, n in network.graph_inputs.items()}
-    graph = _trace(network, inputs, (2, 3), fold=not kept_apart)  # folding would rename weights
+    # Folding would rename weights.
+    graph = _trace(network, inputs, ["maps"], (2, 3), fold=not kept_apart)
     return _without_weights(graph) if kept_apart else graph
 
 
 def _trace(
-    module: torch.nn.Module, inputs: Batch, axes: tuple[int, int], fold: bool = True
+    module: torch.nn.Module,
+    inputs: Batch,
+    outputs: list[str],
+    axes: tuple[int, int],
+    fold: bool = True,
 ) -> bytes:
     """`axes` are those of the inputs' height and width."""
     graph = io.BytesIO()
@@ -64,7 +70,7 @@ def _trace(
             tuple(inputs.values()),
             graph,  # type: ignore[arg-type]
             input_names=list(inputs),
-            output_names=["maps"],
+            output_names=outputs,
             dynamic_axes={
                 name: {0: "batch", axes[0]: "height", axes[1]: "width"} for name in inputs
             },

@@ -1,7 +1,9 @@
-"""Training the geometry's classifiers on rendered scenes: `python -m planewise.training.judges`.
+"""Training the geometry's classifiers on rendered scenes.
 
 Each round runs the geometry with the classifiers so far, and adds every case that they were asked
 to the next round's data. So they learn from the regions that their own answers make.
+
+`planewise refit` does this for `rgbd`, and `python -m planewise.training.judges` for PlaneSAM.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,10 +17,17 @@ import torch
 import typer
 from torch import nn
 
+from planewise.core.detail import Detail
 from planewise.core.files import write_atomically
 from planewise.core.parallel import cores, in_order
-from planewise.extraction.steps import pair_features, region_features
-from planewise.extraction.steps.classifiers import UNITS, Classifiers
+from planewise.extraction.parameters import Parameters
+from planewise.extraction.steps.classifiers import (
+    FEATURE_COUNTS,
+    UNITS,
+    Classifiers,
+    constant_classifier,
+)
+from planewise.extraction.thresholds import DEPTH, DepthThresholds
 from planewise.runtime.models import open_checkpoint
 from planewise.runtime.rgbd import RgbdPipeline
 from planewise.training.cases import Cases, Example, cases_of, make_example
@@ -28,7 +37,7 @@ _FIRST_STEPS = 600
 _BATCH = 1024
 _LEARNING_RATE = 0.01
 _WEIGHT_DECAY = 0.03
-_NEVER = -9  # a logit
+_FIRST_LOGITS = {"near": -9, "apart": -9, "touching": -9}  # the first classifiers merge nothing
 
 
 def fit_classifier(cases: Cases, steps: int) -> np.ndarray:
@@ -54,20 +63,31 @@ def fit_classifier(cases: Cases, steps: int) -> np.ndarray:
     return torch.vstack([*rows, nn.functional.pad(last.bias, (0, UNITS - 1))]).detach().numpy()
 
 
-def train_classifiers(examples: list[Example]) -> Iterator[Classifiers]:
-    """The classifiers after each round. The first ones merge nothing."""
+def train_classifiers(
+    examples: list[Example], thresholds: DepthThresholds, detail: Detail
+) -> Iterator[Classifiers]:
+    """The classifiers after each round."""
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
-    never = _constant(pair_features.COUNT, _NEVER)
-    classifiers = Classifiers(near=never, apart=never, flat=_constant(region_features.COUNT, 0))
+    classifiers = Classifiers(
+        **{
+            name: constant_classifier(count, _FIRST_LOGITS.get(name, 0))
+            for name, count in FEATURE_COUNTS.items()
+        }
+    )
     asked: list[list[Cases]] = []
     for done in range(_ROUNDS):
         chosen = examples[:: 2 ** (_ROUNDS - 1 - done)]
-        asked += [cases_of(example, classifiers, rng) for example in chosen]
+        parameters = Parameters(classifiers, thresholds)
+        asked += [cases_of(example, parameters, detail, rng) for example in chosen]
         steps = _FIRST_STEPS * 2**done
-        classifiers = Classifiers(
-            *(fit_classifier(joined(cases), steps) for cases in zip(*asked, strict=True))
-        )
+        pooled = map(joined, zip(*asked, strict=True))
+        # A few scenes may hold no case for one of them.
+        tables = [
+            fit_classifier(cases, steps) if cases.weights.any() else table
+            for cases, table in zip(pooled, classifiers, strict=True)
+        ]
+        classifiers = Classifiers(*tables)
         yield classifiers
 
 
@@ -75,21 +95,15 @@ def joined(parts: Sequence[Cases]) -> Cases:
     return Cases(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _constant(features: int, logit: float) -> np.ndarray:
-    table = np.zeros((features + UNITS + 4, UNITS), np.float32)
-    table[-1, 0] = logit
-    return table
-
-
 def main(
     output: Annotated[Path, typer.Argument(help="The safetensors file to write.")],
     model: Annotated[str, typer.Option(help="The network whose maps they will see.")] = "rgbd",
     scenes: Annotated[int, typer.Option(min=1, help="Rendered scenes to learn from.")] = 5000,
 ) -> None:
-    """Train the geometry's three classifiers on rendered scenes."""
+    """Train the classifiers with which PlaneSAM merges its planes."""
     network = RgbdPipeline(open_checkpoint(model), "cpu", 1)
     examples = list(in_order(partial(make_example, network), range(scenes), cores()))
-    for done, classifiers in enumerate(train_classifiers(examples), start=1):
+    for done, classifiers in enumerate(train_classifiers(examples, DEPTH, "coarse"), start=1):
         write_atomically(output, safetensors.numpy.save(classifiers._asdict()))
         print(f"Wrote {output} after round {done} of {_ROUNDS}")
 

@@ -33,6 +33,7 @@ from planewise.training.progress import Progress
 from planewise.training.recipes import find_recipe
 from planewise.training.run import RunSettings, fresh_settings, resumed_settings
 from planewise.training.state import STATE_FILE, StateIO
+from planewise.training.validation import HeldOut
 
 _SAVE_SECONDS = 300
 _LARGEST_GRADIENT = 10.0
@@ -183,9 +184,10 @@ class _Task(lightning.LightningModule):
         self.folder = folder
         self.workers = workers
         self.recipe = find_recipe(settings.recipe)
-        self.examples = examples if is_quantised(network) else []
+        self.examples = list(map(self.recipe.vary, examples)) if is_quantised(network) else []
         self.replay = Replay(settings.sampling.replay, self.recipe.vary)
         self.progress = Progress(settings)
+        self.held_out = HeldOut(settings)
 
     @property
     def done(self) -> float:
@@ -213,6 +215,10 @@ class _Task(lightning.LightningModule):
         )
 
     def on_train_start(self) -> None:
+        self.losses = self.network.losses
+        if self.recipe.compiled and self.device.type == "cuda":
+            # As CUDA graphs: starting a small network's steps one by one leaves a GPU idle.
+            self.losses = torch.compile(self.losses, mode="reduce-overhead", dynamic=False)
         torch.set_flush_denormal(True)  # tiny weights and gradients otherwise slow a CPU down
 
     def on_train_end(self) -> None:
@@ -228,7 +234,7 @@ class _Task(lightning.LightningModule):
         return None
 
     def training_step(self, batch: Batch) -> Tensor:
-        losses = self.network.losses(self.replay(batch))
+        losses = self.losses(self.replay(batch))
         stacked = torch.stack(list(losses.values()))
         self.loss_names = list(losses)
         self.loss_values = stacked.detach()
@@ -251,6 +257,8 @@ class _Task(lightning.LightningModule):
         """Whenever Lightning saves the training state, the model and its curves go with it."""
         if self.trainer.is_global_zero:
             self._save_model()
+            losses = self.held_out.losses(self.network)
+            self.progress.add_held_out(self.held_out.name, losses)
             self.progress.save_curves(self.folder)
 
     def _require_finite(self, value: float, what: str) -> None:

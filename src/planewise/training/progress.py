@@ -33,6 +33,7 @@ class Progress(Callback):
         self._settings = settings
         self.seconds = 0.0
         self._rows: list[dict[str, float]] = []  # each has `step`, `minutes` and every loss
+        self._held_out: list[dict[str, float]] = []  # the same, with one row for each save
         self._recent: list[dict[str, float]] = []  # the losses of each step since the last row
 
     def done(self, step: int) -> float:
@@ -43,6 +44,14 @@ class Progress(Callback):
 
     def add_losses(self, losses: dict[str, float]) -> None:
         self._recent.append(losses)
+
+    def add_held_out(self, frames: str, losses: dict[str, float]) -> None:
+        """The `losses` on held-out `frames`, at the step of the latest row."""
+        latest = self._rows[-1]
+        saved_twice = any(row["step"] == latest["step"] for row in self._held_out)
+        if losses and not saved_twice:
+            self._held_out.append({"step": latest["step"], "minutes": latest["minutes"], **losses})
+            log.info(f"held-out {frames}  {_listed(losses)}")
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
         self._began = time.monotonic() - self.seconds
@@ -60,17 +69,24 @@ class Progress(Callback):
     ) -> None:
         if self._recent:
             self._end_row(trainer)
-        checkpoint["planewise"] = {"seconds": self.seconds, "curves": self._rows}
+        checkpoint["planewise"] = {
+            "seconds": self.seconds,
+            "curves": self._rows,
+            "held_out": self._held_out,  # the list itself, which this save still adds to
+        }
 
     def on_load_checkpoint(
         self, trainer: Trainer, task: LightningModule, checkpoint: dict[str, Any]
     ) -> None:
         self.seconds = checkpoint["planewise"]["seconds"]
         self._rows = checkpoint["planewise"]["curves"]
+        self._held_out = checkpoint["planewise"].get("held_out", [])
 
     def save_curves(self, folder: Path) -> None:
         write_atomically(folder / "losses.csv", _table(self._rows))
-        write_atomically(folder / "losses.png", _plot(self._rows))
+        write_atomically(folder / "losses.png", _plot(self._rows, self._held_out))
+        if self._held_out:
+            write_atomically(folder / "held_out.csv", _table(self._held_out))
 
     def _begin_row(self, step: int) -> None:
         self._recent = []
@@ -84,9 +100,13 @@ class Progress(Callback):
         means = {name: float(np.mean([each[name] for each in recent])) for name in recent[0]}
         self._rows.append({"step": step, "minutes": minutes, **means})
         if trainer.is_global_zero:
-            losses = "  ".join(f"{name} {mean:.4f}" for name, mean in means.items())
+            losses = _listed(means)
             log.info(f"{min(self.done(step), 1):.0%}  {minutes:.1f} min  step {step}  {losses}")
         self._begin_row(step)
+
+
+def _listed(losses: dict[str, float]) -> str:
+    return "  ".join(f"{name} {loss:.4f}" for name, loss in losses.items())
 
 
 def _table(rows: list[dict[str, float]]) -> bytes:
@@ -97,14 +117,16 @@ def _table(rows: list[dict[str, float]]) -> bytes:
     return table.getvalue().encode()
 
 
-def _plot(rows: list[dict[str, float]]) -> bytes:
+def _plot(rows: list[dict[str, float]], held_out: list[dict[str, float]]) -> bytes:
     figure = Figure(figsize=(7, 4), layout="tight")
     axes = figure.subplots()
-    minutes = [row["minutes"] for row in rows]
-    for name in rows[0]:
-        if name not in ("step", "minutes"):
-            axes.plot(minutes, [row[name] for row in rows], ".-", label=name)
-    axes.set(xlabel="minutes", ylabel="training loss", yscale="log")
+    for table, style, prefix in ((rows, ".-", ""), (held_out, "x--", "held-out ")):
+        axes.set_prop_cycle(None)  # a loss has one colour in both
+        minutes = [row["minutes"] for row in table]
+        for name in table[0] if table else ():
+            if name not in ("step", "minutes"):
+                axes.plot(minutes, [row[name] for row in table], style, label=prefix + name)
+    axes.set(xlabel="minutes", ylabel="loss", yscale="log")
     axes.legend()
     picture = io.BytesIO()
     figure.savefig(picture, format="png")

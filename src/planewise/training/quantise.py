@@ -33,10 +33,11 @@ class BlockNetwork(nn.Module):
         stage.down2 = nn.Identity()
         self.network = network
 
-    def forward(self, blocks: Tensor) -> Tensor:
+    def forward(self, blocks: Tensor) -> tuple[Tensor, ...]:
         blocks = blocks.permute(0, 3, 1, 2)
-        features, _ = self.network.block_features(self.stem(blocks).relu(), self.branch(blocks))
-        return self.network.head(features).sigmoid().permute(0, 2, 3, 1)
+        logits = self.network.block_logits(self.stem(blocks).relu(), self.branch(blocks))
+        maps, *up = logits.probabilities()
+        return maps.permute(0, 2, 3, 1), *up
 
 
 def _pointwise(weight: Tensor) -> nn.Conv2d:
@@ -46,7 +47,7 @@ def _pointwise(weight: Tensor) -> nn.Conv2d:
 
 
 def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
-    """From the graph of a `BlockNetwork`, one that takes and gives bytes."""
+    """From the graph of a `BlockNetwork`, one that takes bytes and gives its maps in bytes."""
     from onnxruntime import quantization
 
     class Examples(quantization.CalibrationDataReader):
@@ -72,6 +73,8 @@ def quantised(graph: bytes, examples: list[np.ndarray]) -> bytes:
                 model,
                 path,
                 Examples(),
+                # Most directions are less likely than 1/255, and a byte would lose them.
+                nodes_to_exclude=[node.name for node in model.graph.node if "up" in node.output],
                 per_channel=True,
                 reduce_range=True,  # with 7-bit weights no CPU overflows, so all agree
                 activation_type=quantization.QuantType.QUInt8,
@@ -108,7 +111,7 @@ def _without_floats(model: onnx.ModelProto) -> bytes:
     for node in (first, last):
         node.op_type = "Identity"
         del node.input[1:], node.attribute[:]
-    for end in (*graph.input, *graph.output):
+    for end in (graph.input[0], graph.output[0]):
         end.type.tensor_type.elem_type = onnx.TensorProto.UINT8
     for node in graph.node:
         node.ClearField("name")

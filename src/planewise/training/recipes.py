@@ -10,8 +10,9 @@ from planewise.nn.network import Batch
 from planewise.training.data.hosts import host_batches
 from planewise.training.data.photo import photo_batches
 from planewise.training.data.planesam import plane_batches, pretraining_batches
-from planewise.training.data.rgbd import rgbd_batches, varied
+from planewise.training.data.rgbd import rgbd_batches
 from planewise.training.data.sampling import BatchSource, Sampling
+from planewise.training.data.turns import varied
 
 
 @dataclass(frozen=True)
@@ -25,12 +26,16 @@ class Recipe:
     learning_rate: float = 3e-3
     tuning_share: float = 0.1  # of the learning rate, when a run starts from a trained model
     weight_decay: float = 0.05
-    vary: Callable[[Batch], Batch] = dict  # alters a batch that is replayed
+    vary: Callable[[Batch], Batch] = dict  # alters each batch, on its device
     bfloat16: bool = False  # on a GPU; losses in metres are too coarse in it
+    compiled: bool = False  # on a GPU; it takes a minute, and batches of one shape
     minutes: float | None = None  # the length is one of these two
     steps: int | None = None
 
 
+_RGBD = Recipe(
+    "rgbd", rgbd_batches, Sampling(5), {"up_head": True}, minutes=120, bfloat16=True, vary=varied
+)
 _SAM = Recipe(
     "planesam",
     plane_batches,
@@ -57,15 +62,9 @@ _PAPER_HOST = {"backbone": "resnet101", "size": [640, 480], "width": 256}
 _PAIRS = partial(host_batches, pairs=True)
 
 RECIPES = {
-    "rgbd": Recipe("rgbd", rgbd_batches, Sampling(5), minutes=120, bfloat16=True, vary=varied),
-    "rgbd-gpu": Recipe(
-        "rgbd",
-        rgbd_batches,
-        Sampling(10, replay=20),
-        learning_rate=4e-3,
-        minutes=16,
-        bfloat16=True,
-        vary=varied,
+    "rgbd": _RGBD,
+    "rgbd-gpu": replace(
+        _RGBD, sampling=Sampling(8, replay=32), learning_rate=4e-3, minutes=16, compiled=True
     ),
     "photo": Recipe("photo", photo_batches, Sampling(6), weight_decay=0.1, minutes=55),
     "planesam": _SAM,

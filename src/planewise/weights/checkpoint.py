@@ -1,10 +1,11 @@
-"""A model as one safetensors file: its weights, its settings and, for some, its ONNX graph.
+"""A model as one safetensors file: its weights, its settings and, for some, its ONNX graph and
+the parameters of its geometry.
 
 Holding the graph lets such a checkpoint run without PyTorch, and keeps graph and weights in step.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,10 @@ import safetensors.numpy
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import check_version, reading, write_atomically
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 PRECISIONS = ("float32", "float16", "int8")
 _GRAPH = "onnx"
+_GEOMETRY = "geometry:"
 _SCALE = ":scale"
 _LEAST_INT8 = 16384  # values in a tensor; smaller ones are not worth the error
 
@@ -29,6 +31,8 @@ class Checkpoint:
     history: list[dict[str, Any]]  # the training runs behind it, oldest first
     weights: dict[str, np.ndarray]  # without those of a frozen backbone
     graph: bytes = b""
+    # For each detail, the classifiers' tables and the thresholds that were fitted to this network.
+    geometry: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     def save(self, path: Path, precision: str = "float32") -> None:
         header = {
@@ -38,6 +42,14 @@ class Checkpoint:
             "history": self.history,
         }
         tensors = {_GRAPH: np.frombuffer(self.graph, np.uint8)}
+        thresholds: dict[str, dict[str, Any]] = {detail: {} for detail in self.geometry}
+        for detail, parameters in self.geometry.items():
+            for name, value in parameters.items():
+                if isinstance(value, np.ndarray):
+                    tensors[f"{_GEOMETRY}{detail}:{name}"] = value
+                else:
+                    thresholds[detail][name] = value
+        header["thresholds"] = thresholds
         for name, weight in self.weights.items():
             tensors |= _packed(name, weight, precision)
         write_atomically(path, safetensors.numpy.save(tensors, {"planewise": json.dumps(header)}))
@@ -58,10 +70,16 @@ class Checkpoint:
             check_version(path, header["format_version"], FORMAT_VERSION)
             stored = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
             graph = stored.pop(_GRAPH).tobytes()
+            geometry = {
+                detail: {**part} for detail, part in {**header.get("thresholds", {})}.items()
+            }
+            for key in [key for key in stored if key.startswith(_GEOMETRY)]:
+                _, detail, name = key.split(":")
+                geometry[detail][name] = stored.pop(key)
             weights = {name: _unpacked(name, stored) for name in stored if _SCALE not in name}
             recipe = header["recipe"]
             settings = current_settings(recipe, header["settings"], header["format_version"])
-            return cls(recipe, settings, header["history"], weights, graph)
+            return cls(recipe, settings, header["history"], weights, graph, geometry)
 
 
 def current_settings(recipe: str, settings: dict[str, Any], version: int) -> dict[str, Any]:

@@ -1,44 +1,39 @@
-"""The region adjacency graph. An edge sums up what lies between two regions, as found by probes:
-straight lines of cells that lead from one region to the other."""
+"""The region adjacency graph: which regions touch, and which face each other across a gap."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from planewise.extraction.steps.probes import (
+    BEHIND,
+    COLUMN,
+    LABEL,
+    PROBES,
+    ROW,
+    SUMS,
+    Cell,
+    Maps,
+    probe,
+    probe_jump,
+)
 from planewise.geometry.fitting import (
     CELLS,
     MOMENTS,
     add_moments,
     cosine,
     fit_of,
-    predict,
     residual_increase,
     solve,
     solve_all,
 )
 from planewise.jit import kernel, subkernel, widen
 
-# The columns of an edge's sums over its probes.
-PROBES = 0  # their number
-LENGTH = 1  # cells
-HIGHEST_EDGE = 2  # of the network's edge probability along a probe
-UNBROKEN = 3  # 1 if that is low
-LOWEST_PLANARITY = 4
-BEHIND = 5  # share of a probe that lies behind the two planes
-IN_FRONT = 6
-MISSING = 7  # share that has no depth
-RAY_X = 8  # of the ray through a probe's middle
-RAY_Y = 9
-SUMS = 10
-
-# The columns of a table of boundary points. The neighbour is the label across the boundary, or 0.
-_LABEL, _ROW, _COLUMN, _NEIGHBOUR = range(4)
+# A boundary point is a `Cell`, and then the label across the boundary or 0.
+_NEIGHBOUR = 3
 
 MOST_RESIDUAL_INCREASE = 20.0**2  # beyond which two regions are plainly not one plane
 _WIDEST_SEAM = 9  # cells between adjacent regions
 _EDGES_PER_REGION = 8  # on average, at most; a planar graph has under 3
-_LOW_EDGE = 0.4  # probability
-_CLEARLY_OFF = 6.0  # units of noise from which a cell lies wholly behind or in front
 
 _PARALLEL = 0.85  # least cosine between the normals of separated regions that may be one plane
 _MOST_SEPARATED_INCREASE = MOST_RESIDUAL_INCREASE / 4
@@ -50,18 +45,6 @@ _PROBE_STARTS = 32  # of those, that are tried on the smaller region
 _INDEX_RANGE = 256
 _FARTHEST = 2000  # cells; the squares of two such gaps leave those eight bits free
 _NO_GAP = 2**31 - 1
-
-_Cell = tuple[int, int, int]  # label, row and column
-
-
-class Maps(NamedTuple):
-    """(h, w) float32, but for the (2, h, w) rays."""
-
-    inverse_depth: np.ndarray  # 1/metres; 0 is missing
-    rays: np.ndarray
-    noise: np.ndarray  # 1/metres
-    planarity: np.ndarray  # probability
-    edges: np.ndarray  # probability
 
 
 class Edges(NamedTuple):
@@ -108,49 +91,6 @@ def separated_edges(
     return Edges(ends[:found], sums[:found])
 
 
-@subkernel
-def _probe(sums: np.ndarray, maps: Maps, fits: np.ndarray, start: _Cell, end: _Cell) -> None:
-    """Add the probe between two cells to an edge's (SUMS,) `sums`."""
-    inverse_depth, rays, noise, planarity, edges = maps
-    start_label, start_v, start_u = start
-    end_label, end_v, end_u = end
-    steps = max(abs(end_v - start_v), abs(end_u - start_u), 1)
-    per_step = 1 / steps
-    start_x = rays[0, start_v, start_u]
-    start_y = rays[1, start_v, start_u]
-    end_x = rays[0, end_v, end_u]
-    end_y = rays[1, end_v, end_u]
-    # The surface is expected to run straight from the one plane to the other.
-    expected = predict(fit_of(fits, start_label), start_x, start_y)
-    slope = (predict(fit_of(fits, end_label), end_x, end_y) - expected) * per_step
-    scale = 2 / (_CLEARLY_OFF * (noise[start_v, start_u] + noise[end_v, end_u]))
-    highest_edge = np.float32(0)
-    lowest_planarity = np.float32(1)
-    behind = 0.0
-    in_front = 0.0
-    missing = 0.0
-    for step in range(steps + 1):
-        v = np.uint32(start_v + (end_v - start_v) * per_step * step + 0.5)
-        u = np.uint32(start_u + (end_u - start_u) * per_step * step + 0.5)
-        highest_edge = max(highest_edge, edges[v, u])
-        lowest_planarity = min(lowest_planarity, planarity[v, u])
-        off = (inverse_depth[v, u] - expected - slope * step) * scale * (inverse_depth[v, u] > 0)
-        share = min(off * off, 1.0)
-        behind += share * (off < 0)
-        in_front += share * (off > 0)
-        missing += inverse_depth[v, u] == 0
-    sums[PROBES] += 1
-    sums[LENGTH] += steps
-    sums[HIGHEST_EDGE] += highest_edge
-    sums[UNBROKEN] += highest_edge < _LOW_EDGE
-    sums[LOWEST_PLANARITY] += lowest_planarity
-    sums[BEHIND] += behind * per_step
-    sums[IN_FRONT] += in_front * per_step
-    sums[MISSING] += missing * per_step
-    sums[RAY_X] += (start_x + end_x) / 2
-    sums[RAY_Y] += (start_y + end_y) / 2
-
-
 @kernel
 def _scan(
     labels: np.ndarray,  # (h·w,) int32
@@ -177,28 +117,29 @@ def _scan(
                 place = widen(changes[change])
                 before = _cell_at(labels, origin, stride, down, line, place - 1)
                 here = _cell_at(labels, origin, stride, down, line, place)
-                if before[_LABEL]:
+                if before[LABEL]:
                     last = before
                     last_place = place - 1
                     _set_point(boundary[points], before, 0)
                     points += 1
-                if not here[_LABEL]:
+                if not here[LABEL]:
                     continue
-                neighbour = last[_LABEL] if place - last_place <= _WIDEST_SEAM else 0
+                neighbour = last[LABEL] if place - last_place <= _WIDEST_SEAM else 0
                 _set_point(boundary[points], here, neighbour)
                 points += 1
                 if not neighbour:
                     continue
-                boundary[points - 2, _NEIGHBOUR] = here[_LABEL]
-                low = min(neighbour, here[_LABEL])
-                high = max(neighbour, here[_LABEL])
+                boundary[points - 2, _NEIGHBOUR] = here[LABEL]
+                low = min(neighbour, here[LABEL])
+                high = max(neighbour, here[LABEL])
                 if low != high and edge_of[low, high] == 0 and edges < len(ends):
                     ends[edges, 0] = low
                     ends[edges, 1] = high
                     edge_of[low, high] = edges
                     edges += 1
                 if edge_of[low, high]:
-                    _probe(sums[edge_of[low, high]], maps, fits, last, here)
+                    probe(sums[edge_of[low, high]], maps, fits, last, here)
+                    probe_jump(sums[edge_of[low, high]], labels, maps, fits, last, here)
     return edges, points
 
 
@@ -218,14 +159,14 @@ def _label_changes(
 @subkernel
 def _cell_at(
     labels: np.ndarray, origin: int, stride: int, down: int, line: int, place: int
-) -> _Cell:
+) -> Cell:
     label = widen(labels[origin + place * stride])
     return (label, place, line) if down else (label, line, place)
 
 
 @subkernel
-def _set_point(point: np.ndarray, cell: _Cell, neighbour: int) -> None:
-    point[_LABEL], point[_ROW], point[_COLUMN] = cell
+def _set_point(point: np.ndarray, cell: Cell, neighbour: int) -> None:
+    point[LABEL], point[ROW], point[COLUMN] = cell
     point[_NEIGHBOUR] = neighbour
 
 
@@ -241,14 +182,14 @@ def _sample_outlines(
     for label in range(len(owner)):
         lengths[label] = 0
     for point in range(len(boundary)):
-        label = owner[boundary[point, _LABEL]]
+        label = owner[boundary[point, LABEL]]
         lengths[label] += label != owner[boundary[point, _NEIGHBOUR]]
     for point in range(len(boundary)):
-        label = owner[boundary[point, _LABEL]]
+        label = owner[boundary[point, LABEL]]
         if label != owner[boundary[point, _NEIGHBOUR]]:
             slot = np.uint32(filled[label])
-            outlines[label, 0, slot] = boundary[point, _ROW]
-            outlines[label, 1, slot] = boundary[point, _COLUMN]
+            outlines[label, 0, slot] = boundary[point, ROW]
+            outlines[label, 1, slot] = boundary[point, COLUMN]
             filled[label] += min(_OUTLINE_POINTS / (lengths[label] + 1e-3), 1.0)
     for label in range(len(owner)):
         lengths[label] = min(lengths[label], _OUTLINE_POINTS - 1)
@@ -336,10 +277,10 @@ def _probe_gap(
             return
         start = _outline_cell(outlines, small, shortest * stride)
         end = _outline_cell(outlines, large, gaps[shortest] % _INDEX_RANGE)
-        _probe(sums, maps, fits, start, end)
+        probe(sums, maps, fits, start, end)
         gaps[shortest] = _NO_GAP
 
 
 @subkernel
-def _outline_cell(outlines: np.ndarray, label: int, index: int) -> _Cell:
+def _outline_cell(outlines: np.ndarray, label: int, index: int) -> Cell:
     return label, widen(outlines[label, 0, index]), widen(outlines[label, 1, index])

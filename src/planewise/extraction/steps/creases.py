@@ -5,11 +5,11 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.extraction.thresholds import DepthThresholds
 from planewise.geometry.fitting import fit_of, predict
+from planewise.geometry.labelmaps import WORD, RowFlags, row_flags
 from planewise.jit import kernel, subkernel
 
 _LEAST_LENGTH = 5  # cells
 _LEAST_PROGRESS = 0.7  # cells towards the line for each step; a push along it would leave a spur
-_WORD = 8  # flags that are passed over at once
 
 _Cell = tuple[int, int]  # row and column
 _Focal = tuple[float, float]  # fx and fy, in cells
@@ -29,11 +29,10 @@ def straighten(
     two, -1 if wherever it is the farther, and 0 if they share no crease.
     """
     pairs = np.empty((2 * cells.size, 4), np.int64)
-    flags = np.zeros(cells.shape[1] // _WORD + 1, np.uint64)
     sides = np.zeros((len(fits), len(fits)), np.int8)
     votes = np.zeros(sides.shape, np.float32)
     limits = (thresholds.crease, thresholds.crease_far, thresholds.crease_noise)
-    scratch = (pairs, flags.view(np.uint8), flags, votes)
+    scratch = (pairs, row_flags(cells.shape[1]), votes)
     _straighten(cells, fits, rays, (camera.fx, camera.fy), noise, limits, *scratch, sides)
     return sides
 
@@ -46,15 +45,14 @@ def _straighten(
     focal: _Focal,
     noise: np.ndarray,
     limits: tuple[float, float, float],
-    pairs: np.ndarray,  # this and the next three are scratch
-    flags: np.ndarray,
-    flag_words: np.ndarray,
+    pairs: np.ndarray,  # this and the next two are scratch
+    flags: RowFlags,
     votes: np.ndarray,
     sides: np.ndarray,  # written
 ) -> None:
     near, far, noise_limit = limits
     on_crease = 0  # the pairs that lie near their planes' intersection move to the front
-    for pair in range(_boundary_pairs(cells, flags, flag_words, pairs)):
+    for pair in range(_boundary_pairs(cells, flags, pairs)):
         first, second = _cells_of(pairs, pair)
         a = cells[first]
         b = cells[second]
@@ -81,11 +79,9 @@ def _straighten(
 
 
 @subkernel
-def _boundary_pairs(
-    cells: np.ndarray, flags: np.ndarray, flag_words: np.ndarray, pairs: np.ndarray
-) -> int:
-    """List in `pairs` the rows and columns of each two neighbouring cells of different planes.
-    `flags` and `flag_words` are the same memory, as bytes and as words."""
+def _boundary_pairs(cells: np.ndarray, scratch: RowFlags, pairs: np.ndarray) -> int:
+    """List in `pairs` the rows and columns of each two neighbouring cells of different planes."""
+    flags, flag_words = scratch
     height, width = cells.shape
     count = 0
     for v in range(height):
@@ -99,7 +95,7 @@ def _boundary_pairs(
             for word in range(len(flag_words)):
                 if flag_words[word] == 0:
                     continue
-                for u in range(_WORD * word, _WORD * (word + 1)):
+                for u in range(WORD * word, WORD * (word + 1)):
                     if flags[u]:
                         pairs[count, 0] = v
                         pairs[count, 1] = u

@@ -19,7 +19,7 @@ _FRAME = 13
 _ONE, _S, _T, _SS, _ST, _TT, _HEIGHT = range(7)
 _TERMS = 7
 
-_SAMPLES = 150  # cells of a region, about, that are enough to measure its bending
+_SAMPLES = 100  # cells of a region, about, that are enough to measure its bending
 _LEAST_SAMPLES = 8
 _GOLDEN = 0.618034  # varies the stride, since even steps could fall into a few columns
 _NEAR_HORIZON = 0.2  # of the centre's inverse depth: a plane is not followed further out
@@ -56,7 +56,7 @@ def bending(
             _add_cell(
                 products[label], frames[label], rays[0, v, u], rays[1, v, u], inverse_depth[v, u]
             )
-            jitter = (jitter + _GOLDEN) % 1
+            jitter += _GOLDEN - 1 if jitter + _GOLDEN >= 1 else _GOLDEN
             u += 1 + int(moments[label, CELLS] / _SAMPLES * (0.5 + jitter))
         skip[label] = u - runs[run, END]
 

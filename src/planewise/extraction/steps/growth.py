@@ -6,6 +6,7 @@ import numpy as np
 
 from planewise.extraction.thresholds import DepthThresholds
 from planewise.geometry.grid import Grid
+from planewise.geometry.labelmaps import WORD, RowFlags, row_flags
 from planewise.jit import kernel, subkernel, widen
 
 f32 = np.float32
@@ -85,13 +86,14 @@ def grow(
     _flood(
         labels.ravel(),
         np.zeros(labels.size, np.uint8),
+        row_flags(width),
         (planes, inverse_depth, rays, tolerance, edges, *weights),
     )
     return labels[1:-1, :-1].copy()
 
 
 @kernel
-def _flood(labels: np.ndarray, lowest: np.ndarray, cost_fields: tuple) -> None:
+def _flood(labels: np.ndarray, lowest: np.ndarray, scratch: RowFlags, cost_fields: tuple) -> None:
     """Grow the flat, framed `labels` in place. Python passes plain tuples the fastest."""
     costs = _Costs(*cost_fields)
     open_cells = _open_cells(labels, costs.tolerance, lowest)
@@ -104,10 +106,10 @@ def _flood(labels: np.ndarray, lowest: np.ndarray, cost_fields: tuple) -> None:
     height, width = costs.tolerance.shape
     stride = width + 1
     steps = (-stride, stride, -1, 1)
-    cells = np.empty(height * width + len(steps), u32)
+    cells = np.empty(height * width + WORD, u32)
     used = _LEVELS  # rows of the offers
 
-    for i in range(_frontier(labels, queue.lowest, np.empty(width, np.uint8), cells)):
+    for i in range(_frontier(labels, queue.lowest, width, scratch, cells)):
         offered = u32(0)
         for step in steps:
             label = u32(labels[u32(cells[i] + step)])
@@ -149,20 +151,25 @@ def _open_cells(labels: np.ndarray, tolerance: np.ndarray, lowest: np.ndarray) -
 
 
 @subkernel
-def _frontier(labels: np.ndarray, lowest: np.ndarray, flags: np.ndarray, cells: np.ndarray) -> int:
-    """List in `cells` the open cells beside a label. `flags` (w,) uint8 is scratch."""
-    stride = len(flags) + 1
+def _frontier(
+    labels: np.ndarray, lowest: np.ndarray, width: int, scratch: RowFlags, cells: np.ndarray
+) -> int:
+    """List in `cells` the open cells beside a label."""
+    flags, flag_words = scratch
+    stride = width + 1
     count = 0
     for start in range(stride, len(labels) - stride, stride):
         above = labels[start - stride :]
         below = labels[start + stride :]
         beside = labels[start - 1 :]
         costs = lowest[start:]
-        for u in range(len(flags)):
+        for u in range(width):
             flags[u] = (costs[u] > 0) & ((above[u] | below[u] | beside[u] | beside[u + 2]) > 0)
-        for u in range(len(flags)):
-            cells[u32(count)] = start + u
-            count += flags[u]
+        for word in range(len(flag_words)):
+            if flag_words[word]:
+                for u in range(WORD * word, WORD * (word + 1)):
+                    cells[u32(count)] = start + u
+                    count += flags[u32(u)]
     return count
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from planewise.extraction.steps import pair_features
-from planewise.extraction.steps.adjacency import SUMS, Edges, Maps, adjacent_edges, separated_edges
+from planewise.extraction.steps.adjacency import Edges, adjacent_edges, separated_edges
 from planewise.extraction.steps.classifiers import UNITS, logit
 from planewise.extraction.steps.pair_features import describe_pair
+from planewise.extraction.steps.probes import JUMP, SUMS, Maps
 from planewise.geometry.fitting import CELLS, MOMENTS, add_moments, fit_of, solve, solve_all
 from planewise.jit import kernel, subkernel
 
@@ -206,6 +207,8 @@ def _contract_edge(graph: _Graph, edge: int, pooled: bool, edge_to: np.ndarray) 
         if neighbour == kept:
             _remove_edge(graph, other)
         elif pooled and twin >= 0:
+            if ends[twin, 0] != first:  # the two run opposite ways
+                sums[other, JUMP] *= -1
             for column in range(SUMS):
                 sums[twin, column] += sums[other, column]
             logits[twin] = max(logits[twin], logits[other])

@@ -51,7 +51,8 @@ def estimate_noise(
     least_metres = f32(thresholds.near_noise * error / typical**2)
     # Without the upper bound, any jumble of depths would pass for a noisy plane.
     ratios = (f32(thresholds.least_noise / grid.focal), f32(thresholds.most_noise))
-    return _noise_map(grid.inverse_depth, flat, f32(typical), polynomial, least_metres, ratios)
+    noise = _noise_map(grid.inverse_depth, flat, f32(typical), polynomial, least_metres, ratios)
+    return np.maximum(noise, grid.least_noise) if grid.least_noise else noise
 
 
 def _fit_power_law(patches: np.ndarray) -> _PowerLaw:

@@ -5,7 +5,7 @@ A feature is the smaller region's unless it names the larger. Distances are in u
 
 import numpy as np
 
-from planewise.extraction.steps import adjacency
+from planewise.extraction.steps import adjacency, probes
 from planewise.extraction.steps.region_features import (
     LEAST_RESIDUAL,
     LEAST_VARIANCE,
@@ -54,8 +54,12 @@ from planewise.jit import subkernel
     MISSING,
     SIGNED_STEP,  # from -1 to 1
     SIGNED_SHIFT,
+    LOG_JUMP,  # square of the mean jump along the boundary
+    LOG_SQUARED_JUMP,  # mean of its square
+    LOG_SHARPEST,
+    BEND,  # from -1 to 1
     COUNT,
-) = range(28)
+) = range(32)
 
 # Each is added before a logarithm is taken, so that smaller values all look alike.
 _LEAST_SQUARE = 0.1  # squared units of noise
@@ -82,10 +86,10 @@ def describe_pair(
         return False
     x, y, w = centre(small)
     per_noise = inverse_noise(small)
-    per_probe = 1 / edge[adjacency.PROBES]
+    per_probe = 1 / edge[probes.PROBES]
     shift = (w - predict(joint_fit, x, y)) * per_noise
-    seam_x = edge[adjacency.RAY_X] * per_probe
-    seam_y = edge[adjacency.RAY_Y] * per_probe
+    seam_x = edge[probes.RAY_X] * per_probe
+    seam_y = edge[probes.RAY_Y] * per_probe
     step = (predict(small_fit, seam_x, seam_y) - predict(large_fit, seam_x, seam_y)) * per_noise
 
     out[LOG_CELLS] = _log(small[CELLS])
@@ -104,17 +108,23 @@ def describe_pair(
     out[LOG_FOCAL] = _log(focal)
     out[LOG_NON_PLANARITY] = _log(_LEAST_NON_PLANARITY + 1 - mean_planarity(small))
     out[LOG_LARGER_NON_PLANARITY] = _log(_LEAST_NON_PLANARITY + 1 - mean_planarity(large))
-    out[LOG_PROBES] = _log(edge[adjacency.PROBES])
-    out[LOG_GAP] = _log(edge[adjacency.LENGTH] * per_probe)
+    out[LOG_PROBES] = _log(edge[probes.PROBES])
+    out[LOG_GAP] = _log(edge[probes.LENGTH] * per_probe)
     out[LOG_FACING] = _log(facing(joint_fit, w))
-    out[HIGHEST_EDGE] = edge[adjacency.HIGHEST_EDGE] * per_probe
-    out[UNBROKEN] = edge[adjacency.UNBROKEN] * per_probe
-    out[LOWEST_PLANARITY] = edge[adjacency.LOWEST_PLANARITY] * per_probe
-    out[BEHIND] = edge[adjacency.BEHIND] * per_probe
-    out[IN_FRONT] = edge[adjacency.IN_FRONT] * per_probe
-    out[MISSING] = edge[adjacency.MISSING] * per_probe
+    out[HIGHEST_EDGE] = edge[probes.HIGHEST_EDGE] * per_probe
+    out[UNBROKEN] = edge[probes.UNBROKEN] * per_probe
+    out[LOWEST_PLANARITY] = edge[probes.LOWEST_PLANARITY] * per_probe
+    out[BEHIND] = edge[probes.BEHIND] * per_probe
+    out[IN_FRONT] = edge[probes.IN_FRONT] * per_probe
+    out[MISSING] = edge[probes.MISSING] * per_probe
     out[SIGNED_STEP] = _soft_sign(step)
     out[SIGNED_SHIFT] = _soft_sign(shift)
+
+    per_jump = 1 / max(edge[probes.JUMP_PROBES], 1.0)
+    out[LOG_JUMP] = _log(_LEAST_SQUARE + (edge[probes.JUMP] * per_jump) ** 2)
+    out[LOG_SQUARED_JUMP] = _log(_LEAST_SQUARE + edge[probes.SQUARED_JUMP] * per_jump)
+    out[LOG_SHARPEST] = _log(_LEAST_SQUARE + (edge[probes.SHARPEST] * per_jump) ** 2)
+    out[BEND] = _soft_sign(edge[probes.BEND] * per_jump)
     return True
 
 

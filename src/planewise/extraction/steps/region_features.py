@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from planewise.extraction.steps.adjacency import Maps
 from planewise.extraction.steps.curvature import bending
+from planewise.extraction.steps.probes import Maps
 from planewise.geometry.fitting import (
     CELLS,
     PLANARITY,

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.parallel import share_out
 from planewise.geometry.labelmaps import number_by_size, relabel, run_end
 from planewise.geometry.rays import SlimRays, row_rays, slim_rays
 from planewise.geometry.resample import resize_nearest
@@ -13,6 +14,7 @@ from planewise.jit import kernel
 
 f32 = np.float32
 
+_PARTS = 2  # of the image; fixed, so that the sums round alike on any number of threads
 _PIXELS, _MEASURED, _SQUARES = range(3)  # the columns of a tally
 
 
@@ -37,11 +39,20 @@ def tabulate(
     scores: np.ndarray,  # (N,)
     depth: np.ndarray,  # float32 metres, of any size
     camera: Camera,
+    threads: int = 1,
 ) -> tuple[np.ndarray, PlaneTable]:
     """Measure each plane that has any depth, and renumber them from 1, largest first."""
     equations = to_equations(fits)
     depth = resize_nearest(depth, labels.shape)
-    pixels, measured, squares = _tally(labels, equations, depth, slim_rays(camera)).T
+    rays = slim_rays(camera)
+    tallies = np.zeros((_PARTS, len(fits), 3))
+
+    def tally_share(share: int) -> None:
+        for part in range(share, _PARTS, threads):
+            _tally(labels, equations, depth, rays, part, tallies[part])
+
+    share_out(tally_share, threads)
+    pixels, measured, squares = tallies.sum(axis=0).T
     rms = np.sqrt(squares / np.maximum(measured, 1))
     sizes = pixels * (measured > 0) * (equations[:, 3] > 0)
     label_lut, old_labels = number_by_size(sizes, len(fits))
@@ -59,13 +70,18 @@ def tabulate(
 
 @kernel
 def _tally(
-    labels: np.ndarray, equations: np.ndarray, depth: np.ndarray, rays: SlimRays
-) -> np.ndarray:
-    """(N, 3) for each plane: its pixels, those with depth, and their summed squared distance."""
+    labels: np.ndarray,
+    equations: np.ndarray,
+    depth: np.ndarray,
+    rays: SlimRays,
+    part: int,
+    tally: np.ndarray,
+) -> None:
+    """Add one part of the rows to the (N, 3) `tally` of each plane: its pixels, those with depth,
+    and their summed squared distance."""
     height, width = labels.shape
-    tally = np.zeros((len(equations), 3))
     scratch = np.empty(width, f32)
-    for v in range(height):
+    for v in range(height * part // _PARTS, height * (part + 1) // _PARTS):
         xs, ys = row_rays(rays, v, scratch)
         end = 0
         while end < width:
@@ -87,4 +103,3 @@ def _tally(
             tally[label, _PIXELS] += end - start
             tally[label, _MEASURED] += measured
             tally[label, _SQUARES] += squares
-    return tally

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from trimesh import Scene
 
 _MATERIAL = "photo"
+_IN_WORLD = "Metres, in the world that the camera's pose refers to."
 _TO_GLTF = np.array([1.0, -1.0, -1.0])  # y up, looking along -z
 
 
@@ -34,8 +35,10 @@ def to_glb(
     atlas: np.ndarray,
     uvs: list[np.ndarray],
     gravity: np.ndarray | None,
+    world: bool,
 ) -> bytes:
-    """The vertices are the camera's, as (x, -y, -z). Their nodes turn them upright."""
+    """The vertices are the camera's, as (x, -y, -z), and their nodes turn them upright. Meshes
+    that are in the `world` stay as they are, so that the models of several views line up."""
     import trimesh  # here, because it is slow to import
 
     asset = {"version": "2.0", "generator": TEXT_MARK}
@@ -47,7 +50,7 @@ def to_glb(
     material = trimesh.visual.material.PBRMaterial(
         _MATERIAL, baseColorTexture=texture, metallicFactor=0.0
     )
-    scene = _upright_scene(meshes, uvs, gravity, material)
+    scene = _scene(meshes, uvs, gravity, world, material)
 
     def finish(tree: dict) -> None:
         tree["asset"] = asset
@@ -64,15 +67,20 @@ def material_name(name: str) -> str:
 
 
 def to_obj(
-    meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, mtl_name: str
+    meshes: Sequence[PlaneMesh],
+    uvs: list[np.ndarray],
+    gravity: np.ndarray | None,
+    mtl_name: str,
+    world: bool,
 ) -> bytes:
     """OBJ has no nodes, so the vertices themselves are turned upright."""
     import trimesh
 
     material = trimesh.visual.material.SimpleMaterial()
     material.name = _MATERIAL
-    scene = _upright_scene(meshes, uvs, gravity, material)
-    header = f"{TEXT_MARK}. Metres; y is up, and the camera is at the origin."
+    scene = _scene(meshes, uvs, gravity, world, material)
+    axes = _IN_WORLD if world else "Metres; y is up, and the camera is at the origin."
+    header = f"{TEXT_MARK}. {axes}"
     text = trimesh.exchange.obj.export_obj(
         scene, include_normals=False, digits=6, mtl_name=mtl_name, header=header
     )
@@ -85,7 +93,7 @@ def to_mtl(texture_name: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def to_ply(meshes: Sequence[PlaneMesh]) -> bytes:
+def to_ply(meshes: Sequence[PlaneMesh], world: bool) -> bytes:
     import trimesh
 
     vertices, colors, faces = joined(meshes)
@@ -93,21 +101,28 @@ def to_ply(meshes: Sequence[PlaneMesh]) -> bytes:
     encoding = "ascii" if meshes else "binary"  # trimesh fails on an empty mesh as text
     ply = trimesh.exchange.ply.export_ply(mesh, encoding=encoding, vertex_normal=False)
     # trimesh takes no comment, so ours goes into its header afterwards.
-    comment = f"comment {TEXT_MARK}. Metres, in the camera frame: x right, y down, z forward."
+    axes = _IN_WORLD if world else "Metres, in the camera frame: x right, y down, z forward."
+    comment = f"comment {TEXT_MARK}. {axes}"
     return ply.replace(b"\nelement ", f"\n{comment}\nelement ".encode(), 1)
 
 
-def _upright_scene(
-    meshes: Sequence[PlaneMesh], uvs: list[np.ndarray], gravity: np.ndarray | None, material: Any
+def _scene(
+    meshes: Sequence[PlaneMesh],
+    uvs: list[np.ndarray],
+    gravity: np.ndarray | None,
+    world: bool,
+    material: Any,
 ) -> "Scene":
-    """A named node for each mesh, which turns it so that y is up."""
+    """A named node for each mesh, which turns it so that y is up unless it is in the `world`."""
     import trimesh
 
     scene = trimesh.Scene()
     upright = np.eye(4)
-    upright[:3, :3] = levelling(gravity)
+    if not world:
+        upright[:3, :3] = levelling(gravity)
     for mesh, uv in zip(meshes, uvs, strict=True):
         visual = trimesh.visual.TextureVisuals(uv=uv, material=material)
-        shape = trimesh.Trimesh(mesh.vertices * _TO_GLTF, mesh.faces, visual=visual, process=False)
+        vertices = mesh.vertices if world else mesh.vertices * _TO_GLTF
+        shape = trimesh.Trimesh(vertices, mesh.faces, visual=visual, process=False)
         scene.add_geometry(shape, node_name=mesh.name, geom_name=mesh.name, transform=upright)
     return scene

@@ -15,6 +15,7 @@ from planewise.io.depth import read_stored_depth
 from planewise.io.depth.stored import StoredDepth
 from planewise.io.entries import Entry
 from planewise.io.folders import PHOTOS, child, listed
+from planewise.io.gravity import Y_UP, Z_UP
 from planewise.io.images import read_labels
 from planewise.io.layouts import poses
 from planewise.io.layouts.listing import Listing, frame_key, keyed, leftovers, nearest_pairs
@@ -67,7 +68,15 @@ def find_stray(folder: Path, options: ReadOptions) -> Listing:
         color = partial(read_color, index)
         entries.append(
             Entry(
-                depths[index].stem, color, depth, camera or shared, pose, time, unit, depths[index]
+                depths[index].stem,
+                color,
+                depth,
+                camera or shared,
+                pose,
+                time,
+                unit,
+                depths[index],
+                world_down=Y_UP,
             )
         )
     return Listing(
@@ -125,6 +134,7 @@ def find_arkitscenes(folder: Path, options: ReadOptions) -> Listing:
             times[index],
             unit,
             depths[index],
+            world_down=Z_UP,  # unlike ARKit itself
         )
         for index in colors or range(len(depths))
     ]

@@ -9,8 +9,9 @@ import numpy as np
 from planewise.io.depth import READERS
 from planewise.io.entries import Entry
 from planewise.io.folders import PHOTOS, child, listed
+from planewise.io.gravity import scannet_down
 from planewise.io.layouts.listing import Listing, frame_key, keyed, paired
-from planewise.io.layouts.poses import read_rows
+from planewise.io.layouts.poses import first_pose, read_rows
 from planewise.io.options import ReadOptions
 from planewise.io.texts import finite, read_pose
 from planewise.io.units import NAMED_UNITS
@@ -47,7 +48,8 @@ def find_scannet(folder: Path, options: ReadOptions) -> Listing:
         pose = partial(read_pose, poses[key]) if key in poses else None
         name = _name(color, depth)
         entries.append(Entry(name, color, depth, camera, pose, unit=unit, at_depth_size=True))
-    return Listing("ScanNet", entries, notes)
+    down = scannet_down(first_pose(entry.pose for entry in entries))
+    return Listing("ScanNet", [replace(entry, world_down=down) for entry in entries], notes)
 
 
 def find_replica(folder: Path, options: ReadOptions) -> Listing:

@@ -1,6 +1,7 @@
 """Camera-to-world matrices from the forms in which recordings store them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -22,6 +23,17 @@ def read_rows(path: Path, width: int, kind: str) -> np.ndarray:
     if len(numbers) % width:
         raise PlanewiseError(f"{path}: truncated or not {kind}; expected {width} numbers a pose")
     return numbers.reshape(-1, width)
+
+
+def first_pose(
+    poses: Iterable[np.ndarray | Callable[[], np.ndarray | None] | None],
+) -> np.ndarray | None:
+    """The first that is known. A damaged file is reported when its own frame is read."""
+    for stored in poses:
+        with suppress(PlanewiseError, OSError):
+            if (pose := stored() if callable(stored) else stored) is not None:
+                return pose
+    return None
 
 
 def pose_at(time: float, times: np.ndarray, poses: Sequence[np.ndarray]) -> np.ndarray | None:

@@ -98,7 +98,7 @@ def open_record3d(path: Path, options: ReadOptions) -> Listing:
                 )
             pose = None
             stem = f"{root}rgbd/{text}"
-            if index < len(placed):
+            if index < len(placed):  # in some versions from the first pose, so they tell no gravity
                 pose = (
                     rigid.from_quaternion(placed[index][:4], placed[index][4:]) @ poses.FROM_OPENGL
                 )

@@ -13,8 +13,10 @@ from planewise.core.files import naming, reading
 from planewise.io.cameras.calibration import from_matrix
 from planewise.io.depth.stored import StoredDepth, check_shape
 from planewise.io.entries import Entry
+from planewise.io.gravity import scannet_down
 from planewise.io.images import decode_color
 from planewise.io.layouts.listing import Listing
+from planewise.io.layouts.poses import first_pose
 from planewise.io.options import ReadOptions
 from planewise.io.texts import finite
 from planewise.io.units import Unit
@@ -88,6 +90,8 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
                     at_depth_size=True,
                 )
             )
+    down = scannet_down(first_pose(entry.pose for entry in entries))
+    entries = [replace(entry, world_down=down) for entry in entries]
     if len(entries) < count:  # the frames before the damage are still good
         entries.append(
             Entry(

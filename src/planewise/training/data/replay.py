@@ -21,7 +21,7 @@ class Replay:
 
     def __call__(self, batch: Batch) -> Batch:
         if self._times == 1:
-            return batch
+            return self._vary(batch)
         first = next(iter(batch.values()))
         size = len(first)
         device = first.device

@@ -41,9 +41,12 @@ class BatchSource:
     network: Network  # on the CPU
     rng: np.random.Generator
     pre_encode: bool  # run a frozen backbone once for several uses of a sample
+    split: str = "train"  # of `data`
 
     def frames(self, needs: Needs) -> Iterator[View] | None:
-        return None if self.data is None else dataset_views(self.data, needs, self.rng)
+        if self.data is None:
+            return None
+        return dataset_views(self.data, needs, self.rng, self.split)
 
     def views(
         self, frames: Iterator[View] | None, needs: Needs, size: tuple[int, int], most_zoom: float

@@ -20,8 +20,8 @@ from planewise.geometry.labelmaps import keep_largest
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, to_equations
-from planewise.synth.render import Rendering, render
-from planewise.synth.scenes import Scene, make_scene, nearby_scene
+from planewise.synth.render import Rendering, Scene, render
+from planewise.synth.scenes import make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
 from planewise.training.data.neighbours import Neighbour, find_neighbour, neighbour_from
@@ -50,6 +50,7 @@ class View:
     masks: np.ndarray | None = None  # (M, H, W) bool, for pretraining
     neighbour: Neighbour | None = None
     prepared: PreparedDepth | None = None  # what a network that reads depth is shown of it
+    up: np.ndarray | None = None  # (3,) in the camera's frame, where it is known
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,11 @@ class Needs:
     neighbour: bool = False  # used if there is one
 
 
-def dataset_views(folder: Path, needs: Needs, rng: np.random.Generator) -> Iterator[View]:
+def dataset_views(
+    folder: Path, needs: Needs, rng: np.random.Generator, split: str = "train"
+) -> Iterator[View]:
     """Every labelled frame, over and over, in one random order."""
-    dataset = open_dataset(folder, "train")
+    dataset = open_dataset(folder, split)
     order = rng.permutation(len(dataset)).tolist()
 
     def one_pass() -> Iterator[View]:
@@ -110,6 +113,7 @@ def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs
         masks=labelled.masks,
         neighbour=find_neighbour(dataset, index, frame) if needs.neighbour else None,
         prepared=prepared,
+        up=None if frame.gravity is None else -frame.gravity,
     )
 
 
