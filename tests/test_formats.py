@@ -29,7 +29,10 @@ def color_error(first, second):
 
 
 @pytest.fixture(scope="module")
-def assert_same_planes(segmenter):
+def assert_same_planes():
+    # The scene has a disc so thin that at the fine detail, a lossy format decides whether it shows.
+    segmenter = pw.Segmenter(detail="coarse")
+
     def large(result):
         return [plane for plane in result.planes if plane.pixels > 0.05 * result.labels.size]
 
