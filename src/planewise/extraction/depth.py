@@ -52,7 +52,7 @@ def find_planes(
 
     # Their neighbours may take the cells of rejected fragments, but not of what looks curved.
     freed = candidates.growth_tolerance * ((candidates.cells > 0) & (planarity > _SURELY_PLANAR))
-    cells = relabel(candidates.cells, label_lut[candidates.owner])
+    cells = relabel(candidates.cells, label_lut[candidates.owner])  # in place, so after `freed`
     if candidates.moments[~accepted, CELLS].any():
         slack = candidates.slack[kept]
         cells = grow(

@@ -1,7 +1,10 @@
 """Where a plane's pixels lie on it, and how much of it they cover."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
@@ -21,6 +24,13 @@ class Extents:
     boxes: np.ndarray  # (N, 4) left, top, right and bottom; the last two are exclusive
     areas: np.ndarray  # (N,) square metres
     centroids: np.ndarray  # (N, 3)
+
+
+class Rectangle(NamedTuple):
+    centre: tuple[float, float]
+    length: float
+    width: float
+    direction: np.ndarray  # (2,) unit vector along its length
 
 
 def measure_extents(labels: np.ndarray, fits: np.ndarray, camera: Camera) -> Extents:
@@ -89,6 +99,14 @@ def points_on_plane(pixels: np.ndarray, equation: np.ndarray, camera: Camera) ->
     offset = equation[3]
     points = rays / np.maximum(-(rays @ normal) / offset, 1 / FARTHEST)[:, None]
     return points - (points @ normal + offset)[:, None] * normal  # for rays past the horizon
+
+
+def smallest_rectangle(points: np.ndarray) -> Rectangle:
+    """Around (N, 2) points, in their units."""
+    (x, y), (first, second), degrees = cv2.minAreaRect(points.astype(np.float32))
+    angle = math.radians(degrees + 90 * (second > first))
+    direction = np.array([math.cos(angle), math.sin(angle)])
+    return Rectangle((x, y), max(first, second), min(first, second), direction)
 
 
 def plane_axes(normal: np.ndarray, towards: np.ndarray) -> np.ndarray:

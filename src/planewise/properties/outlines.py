@@ -1,7 +1,5 @@
 """A plane's outline, in the image and on the plane."""
 
-import math
-
 import cv2
 import numpy as np
 import shapely
@@ -9,7 +7,7 @@ from shapely import MultiPolygon
 
 from planewise.core.camera import Camera
 from planewise.jit import kernel
-from planewise.properties.extents import plane_axes, points_on_plane
+from planewise.properties.extents import plane_axes, points_on_plane, smallest_rectangle
 
 _TOLERANCE = 1 / 640  # of the image's longer side: how far an outline may stray
 _LEAST_RING = 12  # squares of that tolerance; smaller pieces and holes are left out
@@ -71,9 +69,7 @@ def lay_out(
     normal = equation[:3]
     points = points_on_plane(shapely.get_coordinates(outline), equation, camera) - centroid
     axes = plane_axes(normal, _AXES[abs(normal).argmin()])
-    _, (first, second), degrees = cv2.minAreaRect((points @ axes).astype(np.float32))
-    angle = math.radians(degrees + 90 * (second > first))
-    long_side = axes @ np.array([math.cos(angle), math.sin(angle)])
+    long_side = axes @ smallest_rectangle(points @ axes).direction
     axes = plane_axes(normal, long_side if long_side[0] >= 0 else -long_side)
     flat = points @ axes
     pose = np.eye(4)

@@ -1,14 +1,13 @@
 """The public `StandingObject`: something that stands on a plane."""
 
-import math
 from dataclasses import dataclass, field
 from itertools import product
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from planewise.geometry.resample import resize_nearest
+from planewise.properties.extents import smallest_rectangle
 from planewise.properties.objects import Found
 
 if TYPE_CHECKING:
@@ -67,9 +66,8 @@ def describe_objects(
 
 def _box(outline: np.ndarray, height: float) -> tuple[tuple[float, float, float], np.ndarray]:
     """The size of the smallest upright box over an (N, 2) outline, and its (4, 4) pose."""
-    centre, (first, second), degrees = cv2.minAreaRect(outline.astype(np.float32))
-    angle = math.radians(degrees + 90 * (second > first))
+    centre, length, width, (cosine, sine) = smallest_rectangle(outline)
     pose = np.eye(4)
-    pose[:2, :2] = [[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]]
+    pose[:2, :2] = [[cosine, -sine], [sine, cosine]]
     pose[:3, 3] = (*centre, height / 2)
-    return (max(first, second), min(first, second), height), pose
+    return (length, width, height), pose

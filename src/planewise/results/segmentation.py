@@ -316,8 +316,7 @@ class Segmentation:
     def _gravity_source(self) -> str:
         if self.gravity is None:
             return "unknown"
-        given = self.frame_gravity is not None and self.frame_gravity.any()
-        return "frame" if given else "estimated"
+        return "frame" if self.measurements.is_gravity_given else "estimated"
 
     def _pixel(self, x: float, y: float) -> tuple[int, int]:
         height, width = self.labels.shape
