@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 from real_frames import data_folder
+from use import FLOOR_BAND, GRAVITY_TOLERANCE, HEIGHT_TOLERANCE, LEAST_FLOOR, rolled
 
 import planewise as pw
 from planewise.geometry.rays import rays_of
@@ -16,11 +17,6 @@ NYU_CLASSES = {"wall": 0, "floor": 1, "ceiling": 21}
 _UNLABELLED = 39
 _WALKS = ("lounge", "kitchen", "meeting")  # in their worlds, z is up and the floor is z = 0
 _WALK_STRIDE = 3
-_ON_FLOOR = 0.025  # metres
-_FLOOR_IN_VIEW = 0.05  # share of the image
-_RIGHT_HEIGHT = 0.12  # metres
-_RIGHT_GRAVITY = np.cos(np.radians(10))
-_QUARTER_TURN = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
 def true_area(truth: pw.Segmentation, plane: pw.Plane) -> float:
@@ -65,22 +61,6 @@ def rendered(
     return areas, angles
 
 
-def quarter_turned(frame: pw.Frame) -> pw.Frame:
-    """The same view from a camera that is rolled so that the image turns anticlockwise."""
-    old = frame.camera
-    camera = pw.Camera(
-        width=old.height,
-        height=old.width,
-        fx=old.fy,
-        fy=old.fx,
-        cx=old.cy,
-        cy=old.width - 1 - old.cx,
-    )
-    color = None if frame.color is None else np.rot90(frame.color)
-    depth = np.rot90(frame.depth)
-    return pw.Frame(color=color, depth=depth, camera=camera, pose=frame.pose @ _QUARTER_TURN)
-
-
 def floor_scores(frames: Iterable[pw.Frame], results: Iterable[pw.Segmentation]) -> str:
     """Found: the camera's height is right, of the frames with floor in view. Wrong: a false height
     or gravity is given, of all frames."""
@@ -88,11 +68,11 @@ def floor_scores(frames: Iterable[pw.Frame], results: Iterable[pw.Segmentation])
     for frame, result in zip(frames, results, strict=True):
         *up, true_height = frame.pose[2]
         x, y = rays_of(frame.camera.resize(*frame.depth.shape[::-1]))
-        on_floor = abs((x * up[0] + y * up[1] + up[2]) * frame.depth + true_height) < _ON_FLOOR
+        on_floor = abs((x * up[0] + y * up[1] + up[2]) * frame.depth + true_height) < FLOOR_BAND
         height = result.camera_height
-        right = height is not None and abs(height - true_height) < _RIGHT_HEIGHT
-        tilted = result.gravity is not None and -result.gravity @ up < _RIGHT_GRAVITY
-        found = right if on_floor.mean() > _FLOOR_IN_VIEW else np.nan
+        right = height is not None and abs(height - true_height) < HEIGHT_TOLERANCE
+        tilted = result.gravity is not None and -result.gravity @ up < np.cos(GRAVITY_TOLERANCE)
+        found = right if on_floor.mean() > LEAST_FLOOR else np.nan
         rows.append((found, tilted or (height is not None and not right), result.gravity is None))
     return "found {:.2f}, wrong {:.2f}, no gravity {:.2f}".format(*np.nanmean(rows, axis=0))
 
@@ -101,7 +81,7 @@ def walks(segmenter: pw.Segmenter) -> None:
     """Neither the model nor the tracker gets the poses."""
     for name in _WALKS:
         upright = list(pw.read_frames(data_folder("walks") / name)[::_WALK_STRIDE])
-        for held, frames in (("upright", upright), ("rolled", [*map(quarter_turned, upright)])):
+        for held, frames in (("upright", upright), ("rolled", [*map(rolled, upright)])):
             results = [segmenter(replace(frame, pose=None, gravity=None)) for frame in frames]
             print(f"{name}, {held}: {floor_scores(frames, results)}")
             print(f"{name}, {held}, tracked: {floor_scores(frames, map(pw.Tracker(), results))}")

@@ -33,6 +33,7 @@ FLOOR_BAND = 0.025  # metres
 LEAST_FLOOR = 0.05  # of the image
 HEIGHT_TOLERANCE = 0.12  # metres
 GRAVITY_TOLERANCE = np.radians(10)
+_QUARTER_TURN = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
 def scored(trial: trials.Trial, label: Labeller) -> Tally:
@@ -50,13 +51,14 @@ def steady(frame: pw.Frame, label: Labeller) -> Tally:
 
 
 def rolled(frame: pw.Frame) -> pw.Frame:
-    """As a camera that is turned by 90 degrees sees it."""
+    """The same view from a camera that is rolled so that the image turns anticlockwise."""
     old = frame.camera
     camera = pw.Camera(
         width=old.height, height=old.width, fx=old.fy, fy=old.fx, cx=old.cy, cy=old.mirror().cx
     )
     color = None if frame.color is None else np.rot90(frame.color)
-    return pw.Frame(color=color, depth=np.rot90(frame.depth), camera=camera)
+    pose = None if frame.pose is None else frame.pose @ _QUARTER_TURN
+    return pw.Frame(color=color, depth=np.rot90(frame.depth), camera=camera, pose=pose)
 
 
 def floors(posed: pw.Frame, segmenter: pw.Segmenter) -> Tally:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from classes import quarter_turned
 from safetensors.numpy import load_file
 from scenes import degrees_between
 from scipy.spatial.transform import Rotation
 from test_planes import ROOM, room
+from use import rolled
 
 from planewise.properties.layout_classifier import classify_layout, shipped_tensors
 from planewise.synth.frames import render_frame
@@ -48,7 +48,7 @@ def test_rendered_rooms_are_right_or_unknown_when_turned(segmenter, turns):
     for index in range(40):
         frame = render_frame(11, index, (160, 120), "perfect")[0]
         for _ in range(turns):
-            frame = quarter_turned(frame)
+            frame = rolled(frame)
         gravity = segmenter(replace(frame, gravity=None, pose=None)).gravity
         errors.append(np.nan if gravity is None else degrees_between(gravity, -frame.pose[2, :3]))
     assert np.sum(np.array(errors) < 3) >= 27 and np.sum(np.array(errors) > 10) <= 3
