@@ -8,9 +8,8 @@ from pathlib import Path
 from planewise.batch.jobs import Failure, Outcome, Row, attempt
 from planewise.core.detail import Detail
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.core.frame import Frame
 from planewise.core.parallel import in_order
-from planewise.datasets import Dataset
+from planewise.datasets import Dataset, LabelledFrame
 from planewise.datasets.native import write_labelled
 from planewise.io.frame_folder import frame_files, write_frame
 from planewise.io.masks import write_masks
@@ -39,12 +38,12 @@ class LabelJob:
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         label = self._labeller
 
-        def write(named: tuple[str, Frame]) -> Row:
+        def write(named: tuple[str, LabelledFrame]) -> Row:
             self._clear_attempt(named[0])
             label(*named)
             return (named[0],)
 
-        def finish(item: tuple[int, tuple[str, Frame] | Failure]) -> Outcome:
+        def finish(item: tuple[int, tuple[str, LabelledFrame] | Failure]) -> Outcome:
             return Outcome(item[0], attempt(write, item[1]))
 
         chosen = ((start, attempt(self._sharpest, start)) for start in items)
@@ -60,15 +59,15 @@ class LabelJob:
             for path in paths:
                 path.unlink(missing_ok=True)
 
-    def _sharpest(self, start: int) -> tuple[str, Frame]:
+    def _sharpest(self, start: int) -> tuple[str, LabelledFrame]:
         names = self.dataset.names[start : start + self.group]
-        frames = ((name, self.dataset[name].frame) for name in names)
+        frames = ((name, self.dataset[name]) for name in names)
         if len(names) == 1:
             return next(frames)
-        return max(frames, key=lambda named: sharpness(named[1]))
+        return max(frames, key=lambda named: sharpness(named[1].frame))
 
     @cached_property
-    def _labeller(self) -> Callable[[str, Frame], None]:
+    def _labeller(self) -> Callable[[str, LabelledFrame], None]:
         if self.sam_points is None:
             segmenter = Segmenter(self.model, self.device, threads=1, detail=self.detail)
             return partial(self._write_planes, segmenter)
@@ -78,7 +77,8 @@ class LabelJob:
 
         find_masks = AutomaticMasks(self.model, self.sam_points, check_device(self.device))
 
-        def write(name: str, frame: Frame) -> None:
+        def write(name: str, given: LabelledFrame) -> None:
+            frame = given.frame
             if frame.color is None or frame.depth is None:
                 raise PlanewiseError(f"{frame.source.files[0]}: pretraining needs colour and depth")
             masks = find_masks(frame.color)
@@ -87,5 +87,5 @@ class LabelJob:
 
         return write
 
-    def _write_planes(self, segmenter: Segmenter, name: str, frame: Frame) -> None:
-        write_labelled(self.output, name, *label_planes(segmenter, frame))
+    def _write_planes(self, segmenter: Segmenter, name: str, given: LabelledFrame) -> None:
+        write_labelled(self.output, name, *label_planes(segmenter, given.frame), given.classes)

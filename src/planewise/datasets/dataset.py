@@ -13,6 +13,8 @@ from planewise.geometry.labelmaps import MAX_LABELS, compact
 from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
 
+NYU_CLASSES = 40
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -27,6 +29,7 @@ class LabelledFrame:
     frame: Frame
     truth: Truth | None = None  # None in a raw recording
     masks: np.ndarray | None = None  # (M, H, W) bool masks of anything, which may overlap
+    classes: np.ndarray | None = None  # (H, W) uint8 NYU40 classes, from 0
 
 
 @dataclass(frozen=True)

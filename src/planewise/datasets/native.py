@@ -10,6 +10,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.files import write_atomically, write_json
 from planewise.core.frame import Frame
 from planewise.datasets.dataset import (
+    NYU_CLASSES,
     LabelledFrame,
     Options,
     Readers,
@@ -40,7 +41,19 @@ def find_frame_folder(folder: Path, options: Options) -> Readers:
 def _read(name: str, files: Members, assemble: Assembler, labelled: bool) -> LabelledFrame:
     frame = assemble(entry_of(name, files))
     masks = read_masks(files["masks"], frame.shape) if "masks" in files else None
-    return LabelledFrame(frame, _read_truth(name, files, frame) if labelled else None, masks)
+    classes = _read_classes(files["classes"], frame) if "classes" in files else None
+    truth = _read_truth(name, files, frame) if labelled else None
+    return LabelledFrame(frame, truth, masks, classes)
+
+
+def _read_classes(path: Path, frame: Frame) -> np.ndarray:
+    classes = read_labels(path)
+    if classes.shape != frame.shape or classes.max() >= NYU_CLASSES:
+        raise PlanewiseError(
+            f"{path}: not a map of NYU40 classes; give numbers from 0 to {NYU_CLASSES - 1} at the "
+            f"frame's size, {frame.shape[1]}x{frame.shape[0]}"
+        )
+    return classes.astype(np.uint8)
 
 
 def _read_truth(name: str, files: Members, frame: Frame) -> Truth:
@@ -60,14 +73,19 @@ def _read_truth(name: str, files: Members, frame: Frame) -> Truth:
 
 
 def write_labelled(
-    folder: Path, name: str, labels: Segmentation, ignored: np.ndarray | None = None
+    folder: Path,
+    name: str,
+    labels: Segmentation,
+    ignored: np.ndarray | None = None,
+    classes: np.ndarray | None = None,
 ) -> None:
     """Add a frame with its labels. They carry no result's checksum, so nothing replaces them."""
     assert labels.frame is not None
     write_frame(folder, name, labels.frame)
     made = {} if labels.model == "ground truth" else {"labels": "model-labelled"}
     write_json(folder / f"{name}.planes.json", made | labels.to_json())
-    if ignored is not None:
-        write_atomically(folder / f"{name}.ignore.png", encode_image(ignored, "PNG"))
+    for part, image in (("ignore", ignored), ("classes", classes)):
+        if image is not None:
+            write_atomically(folder / f"{name}.{part}.png", encode_image(image, "PNG"))
     pixels = labels.labels.astype(np.uint16)
     write_atomically(folder / f"{name}.planes.png", encode_image(pixels, "PNG"))

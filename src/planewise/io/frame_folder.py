@@ -15,7 +15,7 @@ from planewise.io.images import encode_image
 _DEPTH_UNITS = (1e-4, 2e-4, 5e-4, 1e-3, 1e-2)  # metres per step; the finest that fits is used
 _ENDINGS = (
     *("color.png", "color.jpg", "depth.png", "depth.npy", "camera.json"),
-    *("planes.png", "planes.json", "ignore.png", "masks.json"),
+    *("planes.png", "planes.json", "ignore.png", "masks.json", "classes.png"),
 )
 
 

@@ -20,7 +20,8 @@ _MEMBER = re.compile(
     rf"(?P<name>[^.].*)\.(?:(?P<color>color)(?:{'|'.join(map(re.escape, PHOTOS))})"
     rf"|(?P<depth>depth)(?:{'|'.join(map(re.escape, READERS))})"
     r"|(?P<planes>planes)\.png|(?P<camera>camera)\.json|(?P<equations>planes)\.json"
-    r"|(?P<ignore>ignore)\.png|(?P<masks>masks)\.json|(?P<pose>pose)\.txt)",
+    r"|(?P<ignore>ignore)\.png|(?P<masks>masks)\.json|(?P<pose>pose)\.txt"
+    r"|(?P<classes>classes)\.png)",
     re.IGNORECASE,
 )
 _ONLY_DEPTH = READERS.keys() - {".png", ".tif", ".tiff"}  # endings that no photo has
