@@ -1,5 +1,6 @@
 """Small operations on (h, w) int32 label maps."""
 
+import cv2
 import numpy as np
 
 from planewise.jit import kernel, subkernel
@@ -102,6 +103,17 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     used = np.bincount(labels.ravel()) > 0
     used[0] = True
     return (np.cumsum(used, dtype=np.int32) - 1).take(labels), np.flatnonzero(used)
+
+
+def nearest_labels(labels: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """A copy in which each cell has the label of the nearest of the `given` cells."""
+    if not given.any():
+        return labels.copy()
+    # OpenCV numbers the given cells from 1, row by row.
+    nearest = cv2.distanceTransformWithLabels(
+        (~given).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )[1]
+    return labels[given][nearest - 1]
 
 
 def without_specks(labels: np.ndarray, least: float) -> np.ndarray:

@@ -11,8 +11,17 @@ EDGE = 1
 DEPTH = 2
 NORMAL = slice(3, 6)
 EMBEDDED = slice(6, 6 + EMBEDDING)
+CLASSES = (
+    *("other", "floor", "wall", "ceiling", "table"),
+    *("door", "window", "picture", "cabinet", "rug", "sky"),
+)
+# A network without classes has neither of these.
+CLASSED = slice(EMBEDDED.stop, EMBEDDED.stop + len(CLASSES))  # probabilities
+STRANGENESS = CLASSED.stop  # share of the backbone's features that no room would explain
 # Two cells lie on one plane with odds of exp(SAME_PLANE - their embeddings' squared distance).
 SAME_PLANE = 5.0
+SUREST = 6.0  # the largest logit of a guess that the `matte` network is given
+MATTE_MULTIPLE = 16  # of the sides of its images
 _TOKENS = 24 * 18
 _MOST_STRETCH = 4.0
 

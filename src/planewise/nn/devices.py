@@ -21,6 +21,13 @@ def half_precision(device: str, enabled: bool = True) -> torch.autocast:
     )
 
 
+def brain_floats(device: str, enabled: bool = True) -> torch.autocast:
+    """A context in which a CPU multiplies in bfloat16, if it has instructions for that."""
+    capabilities = torch.cpu.get_capabilities()
+    is_native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return torch.autocast("cpu", torch.bfloat16, enabled=enabled and is_native and device == "cpu")
+
+
 def check_device(device: str) -> str:
     check_device_name(device)
     if device == "cuda" and not torch.cuda.is_available():

@@ -57,7 +57,7 @@ class Network(nn.Module):
 
     def encode(self, batch: Batch) -> list[Tensor]:
         """The backbone's features of `color`, unless the batch brings them along."""
-        features = [batch[key] for key in batch if key.startswith("feature")]
+        features = [batch[key].permute(0, 3, 1, 2) for key in batch if key.startswith("feature")]
         color = batch["color"]
         with half_precision(color.device.type, self.frozen_backbone or not self.training):
             return [level.float() for level in features or self.backbone(color / 255)]

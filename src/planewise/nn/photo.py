@@ -1,19 +1,31 @@
-"""The `photo` network: a frozen DINOv2, the PlaneSeg plug-in and five heads."""
+"""The `photo` network: a frozen DINOv2, the PlaneSeg plug-in, and a head for each map."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from planewise.core.errors import check_choice
 from planewise.geometry import photo_grid as layout
-from planewise.nn.dinov2 import TAPPED, WIDTH, Dinov2
+from planewise.nn.devices import brain_floats
+from planewise.nn.dinov2 import TAPPED, WIDTHS, Dinov2
 from planewise.nn.layers import attend, conv_norm_relu, load_backbone, masked_mean, resize_like
 from planewise.nn.network import Batch, Network
+from planewise.nn.photo_losses import class_losses, depth_losses, pair_loss
 from planewise.nn.planeseg import PlaneSeg
 from planewise.nn.rgbd import thin_edges
 
-_PAIRED_CELLS = 384  # of each image, for the embedding loss
+_ROOM_RANK = 128  # dimensions of the backbone's last tokens that rooms are taken to fill
+
+
+class _Maps(NamedTuple):
+    sharp: Tensor  # (B, 2, h, w) logits of planarity and edge
+    log_depth: Tensor
+    normals: Tensor
+    embedding: Tensor
+    classes: Tensor | None  # logits
+    coarse_edges: Tensor | None  # the plug-in's
 
 
 class _Mixer(nn.Module):
@@ -33,17 +45,49 @@ class _Mixer(nn.Module):
         return features + self.local(features)
 
 
+class _Strangeness(nn.Module):
+    """A linear autoencoder of the tokens of rooms. What it cannot restore is unlike any room."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mean = nn.Parameter(torch.zeros(width))
+        self.restore = nn.Sequential(
+            nn.Conv2d(width, _ROOM_RANK, 1, bias=False), nn.Conv2d(_ROOM_RANK, width, 1, bias=False)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """(B, 1, h, w) share of each token's variance."""
+        centred = tokens - self.mean.detach()[:, None, None]
+        lost = (centred - self.restore(centred)).square().sum(1, keepdim=True)
+        return lost / centred.square().sum(1, keepdim=True)
+
+    def loss(self, tokens: Tensor, is_room: Tensor) -> Tensor:
+        tokens = tokens[:, :, ::2, ::2]
+        off_centre = (tokens.mean((2, 3)) - self.mean).square().mean(1)
+        return masked_mean(self(tokens).mean((1, 2, 3)) + off_centre, is_room.float())
+
+
 class PhotoNetwork(Network):
     graph_inputs: ClassVar = {"color": 3, "rays": 2}
     graph_side = 4 * layout.PATCH
     size = (24 * layout.PATCH, 18 * layout.PATCH)
 
-    def __init__(self, trunk: int = 128, width: int = 32, **planeseg: Any) -> None:
+    def __init__(
+        self,
+        backbone: str = "dinov2-base",
+        trunk: int = 192,
+        width: int = 48,
+        classes: bool = True,
+        **planeseg: Any,
+    ) -> None:
         super().__init__()
-        self.settings = {"trunk": trunk, "width": width, **planeseg}
-        self.backbone = load_backbone(Dinov2(), "dinov2-small")
+        check_choice("backbone", backbone, WIDTHS)
+        self.settings = {"backbone": backbone, "trunk": trunk, "width": width, "classes": classes}
+        self.settings |= planeseg
+        self.token_width = WIDTHS[backbone]
+        self.backbone = load_backbone(Dinov2(self.token_width), backbone)
         self.freeze_backbone()
-        tapped = WIDTH * len(TAPPED)
+        tapped = self.token_width * len(TAPPED)
         self.dropout = nn.Dropout2d(0.15)  # a few hundred rooms are soon learnt by heart
         self.from_tokens, self.from_summary = (nn.Conv2d(tapped, trunk, 1) for _ in range(2))
         self.from_rays = nn.Conv2d(3, trunk, 1)
@@ -52,7 +96,7 @@ class PhotoNetwork(Network):
         # Shuffles let a token draw what lies within its patch.
         self.to_middle = nn.Sequential(nn.Conv2d(trunk, 4 * 48, 1), nn.PixelShuffle(2))
         self.middle = conv_norm_relu(48, 48, 3)
-        self.to_fine = nn.Sequential(nn.Conv2d(WIDTH, 16 * 8, 1), nn.PixelShuffle(4))
+        self.to_fine = nn.Sequential(nn.Conv2d(self.token_width, 16 * 8, 1), nn.PixelShuffle(4))
         self.stem = nn.Sequential(conv_norm_relu(3, 16, 4, 2), conv_norm_relu(16, width - 8, 3))
         self.planeseg = PlaneSeg((width, 48, trunk, trunk), width, in_pass=True, **planeseg)
         self.sharp_head = nn.Sequential(nn.Conv2d(width, 2 * 4, 3, padding=1), nn.PixelShuffle(2))
@@ -60,45 +104,64 @@ class PhotoNetwork(Network):
         self.smooth_head, self.direct_head = (nn.Conv2d(n, smooth, 1) for n in (width, trunk))
         for head in (self.smooth_head, self.direct_head):
             head.weight.data *= 0.2
+        if classes:
+            count = len(layout.CLASSES)
+            self.class_head = nn.Sequential(nn.Conv2d(width, count * 4, 1), nn.PixelShuffle(2))
+            self.direct_class_head = nn.Conv2d(trunk, count, 1)
+            self.strangeness = _Strangeness(self.token_width)
 
     def forward(self, color: Tensor, rays: Tensor) -> Tensor:
         """RGB from 0 to 255 and (B, 2, H, W) rays, to the maps that `photo_grid` lists."""
-        sharp, log_depth, normals, embedding, _ = self._maps(
-            self.backbone(color / 255), color, rays
-        )
-        return torch.cat([sharp.sigmoid(), log_depth.exp(), normals, embedding], dim=1)
+        tokens, summary = self.backbone(color / 255)
+        maps = self._maps(tokens, summary, color, rays)
+        channels = [maps.sharp.sigmoid(), maps.log_depth.exp(), maps.normals, maps.embedding]
+        if maps.classes is not None:
+            strangeness = self.strangeness(tokens[:, -self.token_width :])
+            channels += [maps.classes.softmax(dim=1), resize_like(strangeness, maps.sharp)]
+        return torch.cat(channels, dim=1)
 
-    def _maps(self, features: list[Tensor], color: Tensor, rays: Tensor) -> tuple[Tensor, ...]:
-        tokens, summary = features
+    def _maps(self, tokens: Tensor, summary: Tensor, color: Tensor, rays: Tensor) -> _Maps:
         rows, columns = tokens.shape[-2:]
         rays = functional.interpolate(rays, (rows, columns), mode="bilinear")
         across = (rays[:, :1, :, 1:] - rays[:, :1, :, :-1]).mean((2, 3), keepdim=True)
         down = (rays[:, 1:, 1:] - rays[:, 1:, :-1]).mean((2, 3), keepdim=True)
         zoom = -0.5 * torch.log(across * down * 400)  # 0 where a token spans 1/20 radian
         lens = torch.cat([3 * rays, 3 * zoom.expand_as(rays[:, :1])], dim=1)
-        trunk = self.from_tokens(self.dropout(tokens)) + self.from_summary(self.dropout(summary))
-        trunk = self.mixers(trunk + self.from_rays(lens))
         cells = (rows * layout.CELLS, columns * layout.CELLS)
         small = functional.interpolate(color, cells, mode="bilinear") / 64 - 2  # from -2 to 2
-        stem = self.stem(small.contiguous(memory_format=torch.channels_last))
-        fine = torch.cat([stem, self.to_fine(tokens[:, :WIDTH])], dim=1)
-        middle = self.middle(self.to_middle(trunk))
-        maps, coarse_edges = self.planeseg([fine, middle, trunk, self.coarse(trunk)])
-        sharp = self.sharp_head(maps[0]).contiguous()
-        smooth = self.smooth_head(maps[0]) + resize_like(self.direct_head(trunk), maps[0])
+        with brain_floats(color.device.type, self.training):
+            trunk, finest, coarse_edges = self._decode(tokens, summary, lens, small)
+        trunk = trunk.float()
+        finest = finest.float()
+        sharp = self.sharp_head(finest).contiguous()
+        smooth = self.smooth_head(finest) + resize_like(self.direct_head(trunk), finest)
         smooth = resize_like(smooth.float(), sharp).contiguous()
         log_depth, normals, embedding = smooth.split([1, 3, layout.EMBEDDING], dim=1)
         # How large a thing looks gives its distance only in focal lengths.
         log_depth = 0.5 * log_depth + zoom + 1
         normals = torch.cat([normals[:, :2], normals[:, 2:] - 0.5], dim=1)
         normals = normals * (normals.square().sum(1, keepdim=True) + 1e-8).rsqrt()
-        return sharp, log_depth, normals, embedding, coarse_edges
+        classes = None
+        if self.settings["classes"]:
+            classes = self.class_head(finest) + resize_like(self.direct_class_head(trunk), sharp)
+        return _Maps(sharp, log_depth, normals, embedding, classes, coarse_edges)
+
+    def _decode(
+        self, tokens: Tensor, summary: Tensor, lens: Tensor, color: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Features for each token and for each 2×2 cells, and the plug-in's edge logits."""
+        trunk = self.from_tokens(self.dropout(tokens)) + self.from_summary(self.dropout(summary))
+        trunk = self.mixers(trunk + self.from_rays(lens))
+        stem = self.stem(color.contiguous(memory_format=torch.channels_last))
+        fine = torch.cat([stem, self.to_fine(tokens[:, : self.token_width])], dim=1)
+        middle = self.middle(self.to_middle(trunk))
+        maps, edges = self.planeseg([fine, middle, trunk, self.coarse(trunk)])
+        return trunk, maps[0], None if edges is None else edges.float()
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        """`labels`, `known`, `depth` and `normals` have the size of the output maps."""
-        sharp, log_depth, normals, embedding, coarse_edges = self._maps(
-            self.encode(batch), batch["color"].float(), batch["rays"]
-        )
+        """All but `color` and `rays` have the size of the output maps."""
+        tokens, summary = self.encode(batch)
+        maps = self._maps(tokens, summary, batch["color"].float(), batch["rays"])
         labels = batch["labels"].long()
         known = batch["known"]
         planar = (labels > 0).float()
@@ -107,52 +170,20 @@ class PhotoNetwork(Network):
         entropy = functional.binary_cross_entropy_with_logits
         # Most ignored pixels are at boundaries, so leaving them out would teach "no edge".
         edge_weight = (0.3 + 0.7 * known) * (batch["depth"] > 0) * (1 + 2 * edges)
-        cosines = (normals * batch["normals"]).sum(dim=1)
+        cosines = (maps.normals * batch["normals"]).sum(dim=1)
         chords = (2.002 - 2 * cosines).sqrt()  # between unit normals, kept clear of the root's cusp
-        plug_in = self.planeseg.losses(coarse_edges, labels, batch["depth"] > 0)
-        return {
-            "planarity": entropy(sharp[:, 0], planar, known.float()),
-            "edge": entropy(sharp[:, 1], edges, edge_weight),
+        plug_in = self.planeseg.losses(maps.coarse_edges, labels, batch["depth"] > 0)
+        losses = {
+            "planarity": entropy(maps.sharp[:, 0], planar, known.float()),
+            "edge": entropy(maps.sharp[:, 1], edges, edge_weight),
             **{f"coarse_{name}": 0.2 * loss for name, loss in plug_in.items()},
-            **_depth_losses(log_depth[:, 0], batch["depth"], batch["to_scale"]),
+            **depth_losses(maps.log_depth[:, 0], batch["depth"], batch["to_scale"]),
             "normal": 2 * masked_mean(chords, trusted),
-            "embedding": 2 * _pair_loss(embedding, labels, trusted),
+            "embedding": 2 * pair_loss(maps.embedding, labels, trusted),
         }
-
-
-def _depth_losses(log_depth: Tensor, depth: Tensor, to_scale: Tensor) -> dict[str, Tensor]:
-    """`to_scale` (B,) is false for rendered scenes, whose sizes no picture could tell."""
-    log_depth = log_depth[:, ::2, ::2]
-    depth = depth[:, ::2, ::2]
-    valid = (depth > 0).float()
-    error = log_depth - depth.clamp(min=1e-3).log()
-    shift = (error * valid).sum((1, 2), keepdim=True) / valid.sum((1, 2), keepdim=True).clamp(min=1)
-    slopes = []
-    for step in (1, 4):  # cells between the two ends of a slope
-        for axis in (1, 2):
-            both_valid = valid[:, ::step, ::step].unfold(axis, 2, 1).prod(dim=-1)
-            slopes.append(masked_mean(error[:, ::step, ::step].diff(dim=axis).abs(), both_valid))
-    return {
-        "depth": 3 * masked_mean(error.abs(), valid * to_scale[:, None, None]),
-        "depth_shape": 3 * masked_mean((error - shift).abs(), valid),
-        "depth_slope": 1.5 * torch.stack(slopes).sum(),
-    }
-
-
-def _pair_loss(embedding: Tensor, labels: Tensor, trusted: Tensor) -> Tensor:
-    """Cross-entropy of "these two cells lie on one plane", over pairs of sampled cells."""
-    labels = labels.flatten(1)
-    trusted = trusted.flatten(1)
-    areas = trusted.new_ones(len(labels), int(labels.max()) + 1).scatter_add(1, labels, trusted)
-    odds = trusted * areas.gather(1, labels) ** -0.3 + 1e-9  # small planes get more than their area
-    chosen = torch.multinomial(odds, _PAIRED_CELLS, replacement=True)
-    points = embedding.flatten(2).gather(2, chosen[:, None].expand(-1, layout.EMBEDDING, -1))
-    own = labels.gather(1, chosen)
-    usable = trusted.gather(1, chosen)
-    squares = (points**2).sum(1)
-    distances = squares[:, None] + squares[..., None] - 2 * points.transpose(1, 2) @ points
-    same = (own[:, None] == own[..., None]).float()
-    # The limit keeps a wrong label from pulling without bound.
-    logits = layout.SAME_PLANE - distances.clamp(max=20)
-    weight = usable[:, None] * usable[..., None]
-    return functional.binary_cross_entropy_with_logits(logits, same, weight)
+        if maps.classes is not None:
+            weights = batch["class_weights"].float()
+            losses |= class_losses(maps.classes, batch["classes"].long(), weights)
+            last_tokens = tokens[:, -self.token_width :]
+            losses["strangeness"] = self.strangeness.loss(last_tokens, batch["to_scale"])
+        return losses

@@ -13,6 +13,7 @@ from planewise.weights.checkpoint import Checkpoint, is_patch2
 _NETWORKS = {
     "rgbd": ("rgbd", "RgbdNetwork"),
     "photo": ("photo", "PhotoNetwork"),
+    "matte": ("matte", "MatteNetwork"),
     "planesam": ("sam.planesam", "PlaneSam"),
     "planeembedding": ("hosts.embedding", "PlaneEmbedding"),
     "planercnn": ("hosts.rcnn", "PlaneRcnn"),

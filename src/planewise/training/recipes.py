@@ -8,6 +8,7 @@ from typing import Any
 from planewise.core.errors import check_choice
 from planewise.nn.network import Batch
 from planewise.training.data.hosts import host_batches
+from planewise.training.data.matte import matte_batches
 from planewise.training.data.photo import photo_batches
 from planewise.training.data.planesam import plane_batches, pretraining_batches
 from planewise.training.data.rgbd import rgbd_batches
@@ -66,7 +67,12 @@ RECIPES = {
     "rgbd-gpu": replace(
         _RGBD, sampling=Sampling(8, replay=32), learning_rate=4e-3, minutes=16, compiled=True
     ),
-    "photo": Recipe("photo", photo_batches, Sampling(6), weight_decay=0.1, minutes=55),
+    "photo": Recipe(
+        "photo", photo_batches, Sampling(8, rendered=0.15), weight_decay=0.1, steps=7000
+    ),
+    "matte": Recipe(
+        "matte", matte_batches, Sampling(16, rendered=0.4), learning_rate=6e-3, steps=8000
+    ),
     "planesam": _SAM,
     "planesam-pretrain": replace(
         _SAM,

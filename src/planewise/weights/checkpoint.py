@@ -16,7 +16,7 @@ import safetensors.numpy
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import check_version, reading, write_atomically
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 PRECISIONS = ("float32", "float16", "int8")
 _GRAPH = "onnx"
 _GEOMETRY = "geometry:"
@@ -84,6 +84,8 @@ class Checkpoint:
 
 def current_settings(recipe: str, settings: dict[str, Any], version: int) -> dict[str, Any]:
     """A network's settings as stored in format `version`, in today's terms."""
+    if recipe == "photo":  # up to checkpoints of format 4, these were no settings
+        return {"backbone": "dinov2-small", "classes": False} | settings
     return settings | {"patch": 2} if recipe == "rgbd" and version < 3 else settings
 
 

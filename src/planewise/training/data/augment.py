@@ -19,17 +19,23 @@ def stretched(view: View, size: tuple[int, int]) -> View:
 def augmented(
     view: View, size: tuple[int, int], most_zoom: float, rng: np.random.Generator
 ) -> View:
-    """A zoom into the view, made by turning the camera so that its centre stays a real photo's."""
+    # Nearly a quarter of the views are not zoomed, and most of the rest only a little.
+    return zoomed(view, size, most_zoom ** (max(rng.uniform(-0.3, 1), 0) ** 1.5), rng)
+
+
+def zoomed(view: View, size: tuple[int, int], zoom: float, rng: np.random.Generator) -> View:
+    """A zoom into the view, made by turning the camera so that its centre stays a real photo's.
+
+    Below a `zoom` of 1, the view fills some part of a wider lens's picture.
+    """
     source = view.camera
     width, height = size
     half = np.array([source.width / source.fx, source.height / source.fy]) / 2  # tangents
-    # Nearly a quarter of the views are not zoomed, and most of the rest only a little.
-    zoom = most_zoom ** (max(rng.uniform(-0.3, 1), 0) ** 1.5)
     focal = zoom * np.max(np.array(size) / 2 / half)
     spare = np.arctan(half) - np.arctan(np.array(size) / 2 / focal)
     middle = (np.array([source.width, source.height]) - 1) / 2 - (source.cx, source.cy)
     yaw, pitch = middle / (source.fx, source.fy) + _TURN_SHARE * spare * rng.uniform(-1, 1, 2)
-    roll = rng.normal(0, 0.015 + 0.15 * min(zoom - 1, 0.5))  # radians; a zoom leaves room for more
+    roll = rng.normal(0, 0.015 + 0.15 * np.clip(zoom - 1, 0, 0.5))  # radians; a zoom leaves room
     mirror = [rng.choice([-1, 1]), 1, 1]
     turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * mirror
     cx = (width - 1) / 2
@@ -40,9 +46,28 @@ def augmented(
     return view if view.color is None else replace(view, color=_relit(view.color, rng))
 
 
+def brought_nearer(view: View, factor: float) -> View:
+    """The same picture as a lens `factor` times as wide would take it, from as much nearer.
+
+    Things keep their width and height, and the scene is flattened along the line of sight.
+    """
+    camera = replace(view.camera, fx=view.camera.fx / factor, fy=view.camera.fy / factor)
+    planes = view.planes * [1, 1, factor, 1]
+    planes /= np.linalg.norm(planes[:, :3], axis=1, keepdims=True) + 1e-12
+    return replace(view, camera=camera, depth=view.depth / np.float32(factor), planes=planes)
+
+
 def upside_down(view: View) -> View:
     camera = replace(view.camera, cy=view.camera.height - 1 - view.camera.cy)
     return reproject(view, camera, np.diag([1.0, -1.0, 1.0]))
+
+
+def brightened(color: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """As a listing's photographer would show a dim room: with whiter light and open shadows."""
+    cast = np.percentile(color[::4, ::4], 85, axis=(0, 1)) + 8
+    gains = (cast.mean() / cast) ** rng.uniform(0.5, 1) * (225 / cast.mean()) ** rng.random()
+    levels = (np.linspace(0, 1, 256)[:, None, None] * gains).clip(0, 1) ** rng.uniform(0.55, 1)
+    return cv2.LUT(color, (255 * levels).astype(np.uint8))
 
 
 def _relit(color: np.ndarray, rng: np.random.Generator) -> np.ndarray:

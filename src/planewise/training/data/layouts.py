@@ -16,7 +16,7 @@ from planewise.geometry.rays import rays_of
 from planewise.geometry.surfaces import fit_labels, to_equations
 from planewise.properties.axes import main_axes
 from planewise.properties.gravity import log_roll_prior, roll_spread
-from planewise.properties.measurements import Measurements
+from planewise.properties.measurements import Measurements, Scale
 from planewise.synth.render import Rendering, render
 from planewise.synth.scenes import Scene, make_scene
 from planewise.synth.solids import rotation
@@ -171,7 +171,8 @@ def _example(
     ids = ids[np.argsort(-pixels[ids], kind="stable")]
     labels = (labels * found[labels]).astype(np.int32)
     spoilt = _tilted(planes, labels, scene.camera, is_photo, rng)
-    layout = Measurements(labels, spoilt, ids, pixels[ids], scene.camera, None, is_photo).layout
+    scale: Scale = "estimated" if is_photo else "measured"
+    layout = Measurements(labels, spoilt, ids, pixels[ids], scene.camera, None, scale).layout
     axes = main_axes(layout.equations[:, :3], layout.shares, layout.slack)
     ups = np.vstack([axes, -axes])
     up = scene.pose[2, :3]

@@ -1,6 +1,6 @@
 """How a run draws its samples, and the steps that every recipe's stream shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from torch.utils.data import default_collate
 
+from planewise.nn.devices import brain_floats
 from planewise.nn.network import Batch, Network
 from planewise.training.data.augment import augmented, stretched
 from planewise.training.data.views import Needs, View, dataset_views, pooled, rendered_views
 
 Sample = dict[str, np.ndarray]
 _POOL_BYTES = 3 * 2**30
+_ENCODED_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,24 @@ class BatchSource:
         self, frames: Iterator[View] | None, needs: Needs, size: tuple[int, int], most_zoom: float
     ) -> Iterator[View]:
         """Views of `size`, out of `frames` and rendered scenes."""
+        return self.varied_views(
+            frames, needs, size, lambda view: augmented(view, size, most_zoom, self.rng)
+        )
+
+    def varied_views(
+        self,
+        frames: Iterator[View] | None,
+        needs: Needs,
+        size: tuple[int, int],
+        augment: Callable[[View], View],
+    ) -> Iterator[View]:
+        """The same, where `augment` makes a view of `size` out of a frame."""
         rendered = rendered_views(size, needs, self.rng)
         while True:
             if frames is None or self.rng.random() < self.sampling.rendered:
                 yield next(rendered)
             elif self.sampling.augment:
-                yield augmented(next(frames), size, most_zoom, self.rng)
+                yield augment(next(frames))
             else:
                 yield stretched(next(frames), size)
 
@@ -66,16 +80,21 @@ class BatchSource:
     ) -> Iterator[Batch]:
         """With a frozen backbone, each sample is encoded once and drawn about `uses` times."""
         if self.pre_encode and self.network.frozen_backbone:
-            samples = map(self._encoded, samples)
+            samples = self._encoded(samples)
             size = share * _POOL_BYTES / sum(part.nbytes for part in next(samples).values())
             samples = pooled(samples, self.rng, uses, int(size) + 1)
         while True:
             yield default_collate(list(islice(samples, self.sampling.batch_size)))
 
-    def _encoded(self, sample: Sample) -> Sample:
-        with torch.no_grad():
-            features = self.network.backbone(torch.from_numpy(sample["color"])[None] / 255)
-        return sample | {f"feature{i}": level[0].half().numpy() for i, level in enumerate(features)}
+    def _encoded(self, samples: Iterator[Sample]) -> Iterator[Sample]:
+        """Each feature map is (h, w, C), which is how a CPU reads it the fastest."""
+        while group := list(islice(samples, _ENCODED_AT_ONCE)):
+            colors = torch.from_numpy(np.stack([sample["color"] for sample in group]))
+            with torch.no_grad(), brain_floats("cpu"):
+                features = self.network.backbone(colors / 255)
+            levels = [level.permute(0, 2, 3, 1).half().numpy() for level in features]
+            for index, sample in enumerate(group):
+                yield sample | {f"feature{i}": part[index].copy() for i, part in enumerate(levels)}
 
 
 def planar_color(view: View) -> np.ndarray:

@@ -14,7 +14,7 @@ from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.datasets import Dataset, LabelledFrame, open_dataset
-from planewise.datasets.dataset import Truth
+from planewise.datasets.dataset import NYU_CLASSES, Truth
 from planewise.geometry.grid import PreparedDepth, make_grid, prepare_depth
 from planewise.geometry.labelmaps import keep_largest
 from planewise.geometry.rays import rays_of
@@ -32,6 +32,7 @@ _FIRST_FILL = 32  # a pool's items are drawn once more for each so many that it 
 _MOST_UNLABELLED = 32  # frames without labels that may come before the first one with them
 _ALIASING_SHRINK = 1.3  # colour that shrinks by more is blurred first
 _BLUR_PER_SHRINK = 0.4  # pixels of standard deviation
+UNSEEN = NYU_CLASSES  # the class of what lies outside a frame
 MOST_PLANES = 30
 _LEAST_PLANE = 500 / (640 * 480)  # of the image, as in the papers' datasets
 
@@ -51,6 +52,7 @@ class View:
     neighbour: Neighbour | None = None
     prepared: PreparedDepth | None = None  # what a network that reads depth is shown of it
     up: np.ndarray | None = None  # (3,) in the camera's frame, where it is known
+    classes: np.ndarray | None = None  # (H, W) uint8 NYU40 classes from 0, or UNSEEN
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,7 @@ def _view_of(dataset: Dataset, index: int, labelled: LabelledFrame, needs: Needs
         neighbour=find_neighbour(dataset, index, frame) if needs.neighbour else None,
         prepared=prepared,
         up=None if frame.gravity is None else -frame.gravity,
+        classes=labelled.classes,
     )
 
 
@@ -173,7 +176,8 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
 
 def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> View:
     """What `camera` sees from the same spot. `turn` (3, 3) takes its axes to the view's, and may
-    mirror. Whatever the view does not show has neither depth nor a known label."""
+    mirror. Whatever the view does not show has neither depth nor a known label, and its colour
+    is a reflection."""
     turn = np.eye(3) if turn is None else turn
     u, v, forward = _source_pixels(view.camera, camera, turn)
 
@@ -185,7 +189,10 @@ def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> Vie
     if color is not None:
         if shrink > _ALIASING_SHRINK:
             color = cv2.GaussianBlur(color, (0, 0), _BLUR_PER_SHRINK * shrink)
-        color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        color = cv2.remap(color, u, v, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    classes = view.classes
+    if classes is not None:
+        classes = cv2.remap(classes, u, v, cv2.INTER_NEAREST, borderValue=UNSEEN)
     masks = view.masks
     if masks is not None:
         masks = np.array([nearest(m.view(np.uint8)) for m in masks], bool).reshape(
@@ -202,6 +209,7 @@ def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> Vie
         masks,
         view.neighbour and Neighbour(view.neighbour.points @ turn, view.neighbour.axis @ turn),
         view.prepared and _reproject_sensor(view.prepared.depth, view.camera, camera, turn),
+        classes=classes,
     )
 
 
