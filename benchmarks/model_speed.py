@@ -127,6 +127,19 @@ def _post_processing(model: str, frame: pw.Frame) -> Callable[[], object]:
     return partial(segmenter, frame)
 
 
+def retexture(_: pw.Frame) -> None:
+    """A bedroom at 12 megapixels, with its two walls painted and a textured floor."""
+    segmenter = pw.Segmenter("photo")
+    color = pw.Frame.read(data_folder("photos") / "room_bed.jpg").color
+    frame = pw.Frame(color=cv2.resize(color, (4000, 3000), interpolation=cv2.INTER_CUBIC))
+    materials = [pw.Material("wall", "teal"), pw.Material("floor", color[:1024, :1024])]
+    result = segmenter(frame)
+    finding, laying = median_milliseconds(
+        lambda: segmenter(frame), lambda: result.retexture(materials)
+    )
+    print(f"12 megapixels: {finding:.0f} ms for the planes, and {laying:.0f} ms to retexture")
+
+
 def photo(frame: pw.Frame) -> None:
     segmenter = pw.Segmenter("photo")
     baseline = paper_size("planeembedding")
@@ -146,7 +159,7 @@ def photo(frame: pw.Frame) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planesam, hosts, photo)}
+    parts = {part.__name__: part for part in (planesam, hosts, photo, retexture)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -48,10 +48,13 @@ def test_a_result_without_a_detail_is_coarse():
 def test_a_model_without_the_fine_detail_says_so_once_if_asked_for_it(folder, caplog):
     photo = pw.Frame.read(folder / "room.color.png")
     photo = pw.Frame(color=photo.color[::4, ::4])
-    assert pw.segment(photo).detail == "coarse" and "detail" not in caplog.text
-    segmenter = pw.Segmenter(detail="fine")
+    assert pw.segment(photo).detail == "fine"
+    assert pw.segment(photo, "planeembedding").detail == "coarse" and "detail" not in caplog.text
+    segmenter = pw.Segmenter("planeembedding", detail="fine")
     assert [segmenter(photo).detail for _ in range(2)] == ["coarse", "coarse"]
-    assert caplog.messages.count("photo: has no fine detail, so its results are coarse") == 1
+    assert (
+        caplog.messages.count("planeembedding: has no fine detail, so its results are coarse") == 1
+    )
 
 
 def test_resuming_does_not_mix_details(run, folder, tmp_path):

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from scenes import CAMERA, corner
 
 import planewise as pw
+from planewise.datasets import open_dataset
 from planewise.io.frame_folder import write_frame
 
 GRAVITY = [0.0, 9.4, 2.82]
@@ -48,6 +50,16 @@ def test_label_keeps_the_whole_frame(run, frame, tmp_path):
     write_frame(tmp_path / "in", "room", frame)
     assert run("label", tmp_path / "in", "-o", tmp_path / "out")[0] == 0
     assert_same(pw.read_frames(tmp_path / "out")[0], frame)
+
+
+def test_label_keeps_the_classes_and_a_bad_class_map_is_named(run, folder, tmp_path):
+    classes = np.random.default_rng(0).integers(40, size=(480, 640), dtype=np.uint8)
+    Image.fromarray(classes).save(folder / "room.classes.png")
+    assert run("label", folder, "-o", tmp_path / "out")[0] == 0
+    assert np.array_equal(open_dataset(tmp_path / "out")[0].classes, classes)
+    Image.fromarray(classes + 1).save(folder / "room.classes.png")
+    status, _, err = run("label", folder, "-o", tmp_path / "other")
+    assert status == 1 and "room.classes.png: not a map of NYU40 classes" in err
 
 
 def test_what_is_unknown_stays_unknown(frame, tmp_path):

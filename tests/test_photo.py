@@ -1,8 +1,10 @@
 """Planes from one photo."""
 
+import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -35,10 +37,10 @@ def test_the_backbone_is_dinov2(network):
 
     color = torch.rand(1, 3, 56, 84, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
-        theirs = Dinov2Model.from_pretrained("facebook/dinov2-small")
+        theirs = Dinov2Model.from_pretrained("facebook/dinov2-base")
         states = theirs(normalised(color), output_hidden_states=True).hidden_states
         ours = network.backbone(color)[0][0].flatten(1).T
-    expected = [torch.layer_norm(states[1 + index][0, 1:], [384], eps=1e-6) for index in TAPPED]
+    expected = [torch.layer_norm(states[1 + index][0, 1:], [768], eps=1e-6) for index in TAPPED]
     np.testing.assert_allclose(ours, torch.cat(expected, dim=1), atol=2e-3)
 
 
@@ -134,23 +136,23 @@ def test_offline_and_without_pytorch(run, folder, tmp_path):
     command = ("segment", folder, "--ignore-depth", "-o", tmp_path / "out")
     failed = without_torch(*command, **offline)
     assert failed.returncode == 1 and failed.stderr.count("\n") == 1
-    assert "dinov2-small.safetensors" in failed.stderr and "PLANEWISE_BACKBONES" in failed.stderr
+    assert "dinov2-base.safetensors" in failed.stderr and "PLANEWISE_BACKBONES" in failed.stderr
     assert run("models", "--download", "--to", tmp_path / "copy")[0] == 0
     assert (
         without_torch(*command, **offline, PLANEWISE_BACKBONES=str(tmp_path / "copy")).returncode
         == 0
     )
-    assert pw.load(tmp_path / "out/room").scale == "estimated"
+    assert pw.load(tmp_path / "out/room").model == "photo"
     assert (
         "[torch]" in without_torch("segment", folder, "--model", "planercnn", "-o", tmp_path).stderr
     )
 
 
 def test_a_changed_backbone_is_refused(tmp_path, monkeypatch):
-    (tmp_path / "dinov2-small.safetensors").write_bytes(b"other")
+    (tmp_path / "dinov2-base.safetensors").write_bytes(b"other")
     monkeypatch.setenv("PLANEWISE_BACKBONES", str(tmp_path))
     with pytest.raises(pw.PlanewiseError, match="checksum"):
-        fetch_backbone("dinov2-small")
+        fetch_backbone("dinov2-base")
 
 
 def test_photo_can_be_fine_tuned(run, tmp_path):
@@ -173,3 +175,23 @@ def test_lines_correct_a_turn_of_all_the_normals():
     turned = Rotation.from_rotvec([0.09, -0.07, 0.03]).apply(true)
     found = align_normals(turned, np.array([0.4, 0.3, 0.2, 0.1]), find_lines(picture, CAMERA))
     assert max(map(degrees_between, found, true)) < 1.5 < min(map(degrees_between, turned, true))
+
+
+def test_a_photos_classes_last_through_files_filters_and_tracking(segmenter, tmp_path):
+    result = segmenter(pw.Frame(color=FRAME.color, camera=FRAME.camera))
+    planes = [replace(plane, recognised_as="door") for plane in result.planes]
+    replace(result, planes=planes).save(tmp_path / "a")
+    loaded = pw.load(tmp_path / "a")
+    for each in (loaded, replace(loaded), loaded.filter(kind="door"), pw.Tracker()(loaded)):
+        assert [plane.kind for plane in each.planes] == ["door"] * len(planes)
+    (path,) = loaded.export(tmp_path / "a", "coco")
+    ids = {each["name"]: each["id"] for each in json.loads(path.read_text())["categories"]}
+    assert [ids[name] for name in ("floor", "unknown", "step", "door")] == [1, 6, 7, 8]
+
+
+def test_the_matte_network_trains(run, tmp_path):
+    assert (
+        run("train", "matte", "--steps", 2, "--set", "batch_size=2", "-o", tmp_path / "a")[0] == 0
+    )
+    with pytest.raises(pw.PlanewiseError, match="finds no planes"):
+        pw.Segmenter(tmp_path / "a")

@@ -110,7 +110,8 @@ def test_a_texture_lies_at_true_scale_behind_what_stands_in_front():
     result.frame.color[floor & (np.indices(CAMERA.shape)[1] < 200)] //= 2  # a shadow
     checks = np.uint8(np.dstack([np.kron([[60, 200], [200, 60]], np.ones((64, 64)))] * 3))
     picture = result.retexture("floor", checks, width=0.5)
-    assert np.array_equal(picture[~floor], result.frame.color[~floor])
+    away = cv2.dilate(np.uint8(floor), np.ones((5, 5), np.uint8)) == 0  # from its soft edge
+    assert np.array_equal(picture[away], result.frame.color[away])
     row = picture[470, 230:, 0].astype(int)
     edges = 230 + np.flatnonzero(np.diff(row > row.mean()))
     steps = np.diff([result.point_at(u, 470)[0] for u in edges if u < 635])

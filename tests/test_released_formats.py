@@ -152,6 +152,8 @@ def test_an_int8_photo_checkpoint_opens_whole():
     frame = pw.read_frames(RELEASED / "0.2/frames")[0]
     graph_maps = PhotoPipeline(checkpoint, "cpu", 1).maps(frame.color, frame.camera)
     np.testing.assert_allclose(graph_maps[:, ::12, ::12], expected["photo_graph_maps"], atol=2e-3)
+    result = pw.segment(frame, RELEASED / "0.2/photo-int8.safetensors")
+    assert (result.detail, result.scale) == ("coarse", "estimated")
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -11,11 +11,14 @@ import planewise as pw
 from planewise.datasets.dataset import Dataset, LabelledFrame, Truth
 from planewise.geometry.features import depth_input, network_inputs
 from planewise.geometry.grid import prepare_depth
+from planewise.geometry.points import points_of
 from planewise.geometry.resample import resize_nearest
 from planewise.training.data import rgbd, views
-from planewise.training.data.augment import augmented
+from planewise.training.data.augment import augmented, brought_nearer
+from planewise.training.data.classes import with_outlines
 from planewise.training.data.planesam import plane_batches
 from planewise.training.data.sampling import BatchSource, Sampling
+from planewise.training.data.views import Needs, View, rendered_views
 
 PHONE = ((256, 192), (1920, 1440))  # the sizes of the depth and of the colour
 BINNED = ((512, 384), (512, 384))
@@ -86,3 +89,27 @@ def test_a_recipe_that_needs_colour_refuses_it_unregistered(dataset_of, run, tmp
     status, _, err = run("train", recipe, *options)
     assert status == 1 and "room.png: its colour is not registered" in err
     assert len(err.splitlines()) == 1 and not (tmp_path / "run").exists()
+
+
+def test_a_view_brought_nearer_keeps_its_pixels_on_their_planes():
+    view = next(rendered_views((96, 72), Needs(), np.random.default_rng(3)))
+    near = brought_nearer(view, 2.5)
+    flat = view.labels > 0
+    before, after = (points_of(each.depth, each.camera)[flat] for each in (view, near))
+    np.testing.assert_allclose(after, before / [1, 1, 2.5], rtol=1e-4, atol=1e-5)
+    planes = near.planes[near.labels[flat]]
+    assert abs(np.sum(after * planes[:, :3], axis=1) + planes[:, 3]).max() < 0.005
+
+
+def test_a_walls_plane_extends_to_its_drawn_outline():
+    camera = pw.Camera.from_field_of_view(360, 270)
+    columns = np.indices(camera.shape)[1]
+    classes = np.uint8(np.select([columns < 200, columns < 202], [0, 39], 5))  # wall, seam, sofa
+    depth = np.float32(np.where(columns < 201, 3, 2))
+    planes = np.array([[0, 0, 0, 0], [0, 0, -1, 3.0]])
+    view = View(
+        camera, None, depth, np.int32(columns < 180), planes, columns < 180, classes=classes
+    )
+    outlined = with_outlines(view)
+    assert np.array_equal(outlined.labels, columns < 201)
+    assert np.array_equal(outlined.classes, np.where(columns < 201, 0, 5))

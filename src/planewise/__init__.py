@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each name is imported on first use, so that a program loads only what it needs.
 _HOMES = {
     "Camera": "core.camera",
     "Frame": "core.frame",
     "HeightGrid": "properties.heights",
+    "Material": "results.materials",
     "Plane": "results.plane",
     "PlanewiseError": "core.errors",
     "Recording": "io.recordings",
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from planewise.io.recordings import read_frames as read_frames
     from planewise.mapping.tracker import Tracker as Tracker
     from planewise.properties.heights import HeightGrid as HeightGrid
+    from planewise.results.materials import Material as Material
     from planewise.results.objects import StandingObject as StandingObject
     from planewise.results.plane import Plane as Plane
     from planewise.results.segmentation import Segmentation as Segmentation

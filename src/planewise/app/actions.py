@@ -66,6 +66,8 @@ def summary(name: str, result: Segmentation) -> str:
         text += f" The camera is {result.camera_height:.2f} m above the floor."
     if result.scale == "estimated":
         text += f" Sizes are estimated. Camera: {result.source.camera}."
+    if result.scale == "unknown":
+        text += " This does not look like a room, so its sizes are unknown."
     return text
 
 
@@ -77,6 +79,8 @@ def select(work: Work, x: int, y: int) -> tuple[np.ndarray, str]:
         return work.result.overlay(), "There is no plane there."
     long, short = plane.size
     alone = work.result.filter(lambda other: other.id == work.selected)
+    if work.result.scale == "unknown":
+        return alone.overlay(), f"Plane {plane.id}: its size is unknown."
     text = f"Plane {plane.id} ({plane.kind}): {long:.2f} × {short:.2f} m, {plane.area:.2f} m² seen."
     return alone.overlay(), text
 

@@ -8,9 +8,11 @@ from pathlib import Path
 from planewise.batch.jobs import Failure, Outcome, Row, attempt
 from planewise.core.detail import Detail
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import naming
 from planewise.core.frame import Frame
 from planewise.core.parallel import in_order
 from planewise.io.recordings import Recording
+from planewise.results.scaling import ScaleReference
 from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import Segmenter
 
@@ -30,6 +32,7 @@ class SegmentJob:
     exports: Sequence[str] = ()
     world: bool = False  # whether the exports are in the world's coordinates
     track: bool = False
+    reference: ScaleReference | None = None
     finished: frozenset[int] = frozenset()  # frames whose results are there already
 
     @cached_property
@@ -44,7 +47,11 @@ class SegmentJob:
         return self.output / self.recording.entries[index].name
 
     def segment(self, frame: Frame) -> Segmentation:
-        return self.segmenter(frame, boxes=self.boxes, points=self.points)
+        result = self.segmenter(frame, boxes=self.boxes, points=self.points)
+        if self.reference is None:
+            return result
+        with naming(frame.source.files[0]):
+            return result.with_scale(**vars(self.reference))
 
     def write(self, index: int, result: Segmentation) -> Row:
         if index not in self.finished:

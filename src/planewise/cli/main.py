@@ -46,7 +46,9 @@ def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_options)
     for name in _COMMANDS.keys() & sys.argv[1:2] or _COMMANDS:
-        app.command()(getattr(import_module(f"planewise.cli.{_COMMANDS[name]}"), name))
+        module = import_module(f"planewise.cli.{_COMMANDS[name]}")
+        parser = module.OrderedCommand if name == "retexture" else None
+        app.command(cls=parser)(getattr(module, name))
     return app
 
 

@@ -7,8 +7,10 @@ import typer
 
 from planewise.cli import options
 from planewise.cli.console import say
+from planewise.cli.materials import OrderedCommand as OrderedCommand
+from planewise.cli.materials import chosen_materials
+from planewise.cli.scale import CameraHeight, Length, scale_reference
 from planewise.core.errors import PlanewiseError, needs_extra
-from planewise.io.images import read_texture
 from planewise.io.options import ReadOptions
 from planewise.io.outputs import Output, has_exif_mark, with_exif_mark, write_outputs
 from planewise.runtime.segmenter import Segmenter, default_model
@@ -16,22 +18,36 @@ from planewise.runtime.segmenter import Segmenter, default_model
 
 @options.reads_frames
 def retexture(
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder, or a .jpg file.")],
+    context: typer.Context,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A folder, or a .jpg or .png.")],
     source: options.Source = None,
-    planes: Annotated[str, typer.Option(help="Ids or classes, such as floor or 2,5.")] = "floor",
-    texture: Annotated[Path | None, typer.Option(help="An image that repeats.")] = None,
-    color: Annotated[str | None, typer.Option(help="A colour instead: a name or #rrggbb.")] = None,
-    width: Annotated[float, typer.Option(help="Metres that the texture is across.")] = 1.0,
+    planes: Annotated[
+        list[str] | None,
+        typer.Option(help="Ids or classes, such as wall or 2,5. The default is floor."),
+    ] = None,
+    texture: Annotated[list[Path] | None, typer.Option(help="An image that repeats.")] = None,
+    color: Annotated[
+        list[str] | None, typer.Option(help="A colour instead: a name or #rrggbb.")
+    ] = None,
+    width: Annotated[
+        list[float] | None, typer.Option(help="Metres that the texture is across: 1 by default.")
+    ] = None,
+    rotation: Annotated[
+        list[float] | None, typer.Option(help="Degrees by which it is turned anticlockwise.")
+    ] = None,
+    camera_height: CameraHeight = None,
+    length: Length = None,
     depth: options.DepthFile = None,
     model: options.Model = None,
     device: options.Device = "cpu",
     *,
     reading: ReadOptions,
 ) -> None:
-    """Lay a texture or a colour on some of a photo's planes."""
-    if (texture is None) == (color is None):
-        raise PlanewiseError("give either --texture FILE or --color COLOUR")
-    pixels = read_texture(texture or str(color))
+    """Lay textures or colours on a photo's planes. Repeat --planes for each further material."""
+    materials = chosen_materials(
+        context.meta, planes=planes, texture=texture, color=color, width=width, rotation=rotation
+    )
+    reference = scale_reference(camera_height, length)
     model, _ = options.chosen_model(model, reading.ignore_depth)
     recording = options.chosen_frames(source, depth, reading)
     if len(recording) > 1:
@@ -41,8 +57,10 @@ def retexture(
     if output.suffix.lower() not in (".jpg", ".jpeg", ".png"):
         output /= f"{recording.names[0]}.retextured.jpg"
     result = Segmenter(model or default_model(frame.depth is not None), device)(frame)
-    picture = with_exif_mark(result.retexture(planes, pixels, width), kind)
-    inputs = frame.source.files + ((texture,) if texture else ())
+    if reference is not None:
+        result = result.with_scale(**vars(reference))
+    picture = with_exif_mark(result.retexture(materials), kind)
+    inputs = (*frame.source.files, *(texture or ()))
     write_outputs([Output(output, picture, has_exif_mark)], inputs)
     say(f"Wrote {output}")
 

@@ -12,6 +12,7 @@ from planewise.batch.segment import Prompts, SegmentJob
 from planewise.cli import options
 from planewise.cli.console import print_planes, print_table, say, status
 from planewise.cli.detail import DetailOption
+from planewise.cli.scale import CameraHeight, Length, scale_reference
 from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.files import remove_partial_files
 from planewise.io.options import ReadOptions
@@ -40,6 +41,8 @@ def segment(
     point: Annotated[
         list[str] | None, typer.Option(metavar="X,Y", help="The same for the plane at this pixel.")
     ] = None,
+    camera_height: CameraHeight = None,
+    length: Length = None,
     track: Annotated[
         bool, typer.Option("--track", help="Keep each surface's id from frame to frame.")
     ] = False,
@@ -71,6 +74,8 @@ def segment(
     reading = replace(reading, ignore_depth=ignore_depth)
     open_recording = partial(options.chosen_frames, source, depth, reading, frames, every)
     recording = open_recording()
+    if length is not None and len(recording) > 1:
+        raise PlanewiseError(f"{source}: holds {len(recording)} frames; give --length one photo")
     side_by_side = ray or (len(recording) > 1 and workers != 1)  # then each frame gets one thread
     job = SegmentJob(
         open_recording if ray else lambda: recording,
@@ -84,6 +89,7 @@ def segment(
         exports=exports,
         world=world,
         track=track,
+        reference=scale_reference(camera_height, length),
         finished=_finished_frames(recording, output) if resume else frozenset(),
     )
     if job.finished:
@@ -147,6 +153,8 @@ def _check_same_run(job: SegmentJob) -> None:
     for key, value in again.to_json().items():
         if key in ("model", "camera", "depth_unit") and stored[key] != value:
             raise _other_run(job.path(last), f"another {key.replace('_', ' ')}")
+    if again.scale != "measured" and stored["depth_unit_source"] != again.source.depth_unit_origin:
+        raise _other_run(job.path(last), "another scale")
     for path in map(job.path, sorted(job.finished)):
         if (detail := stored_detail(path)) != again.detail:
             raise _other_run(path, f"--detail {detail}")
@@ -166,7 +174,11 @@ def _print_one(result: Segmentation, path: Path) -> None:
     predicted = ""
     if result.scale == "estimated":
         predicted = ", .predicted-depth.png"
-        say(f"Distances are estimated from the photo. Camera: {result.source.camera}.")
+        scaled = result.source.depth_unit_origin.removeprefix("predicted")
+        say(f"Distances are estimated from the photo{scaled}. Camera: {result.source.camera}.")
+    elif result.scale == "unknown":
+        say("This does not look like a room, so its scale is unknown.")
+        say("For sizes in metres, pass --camera-height or --length.")
     else:
         say(f"Depth: {result.source.depth_unit:g} m per step ({result.source.depth_unit_origin}).")
     say(f"Wrote {path}.planes.png, .planes.json{predicted} and .overlay.jpg")

@@ -13,6 +13,14 @@ def resize_color(color: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(color, size, interpolation=cv2.INTER_LINEAR if enlarging else cv2.INTER_AREA)
 
 
+def reduced(color: np.ndarray, least_pixels: int) -> np.ndarray:
+    """Shrunk by the largest whole factor that leaves so many pixels, as a start for other sizes."""
+    step = int((color.shape[0] * color.shape[1] / least_pixels) ** 0.5)
+    if not 1 < step <= min(color.shape[:2]):
+        return color
+    return cv2.resize(color, None, fx=1 / step, fy=1 / step, interpolation=cv2.INTER_AREA)
+
+
 def resize_nearest(image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Labels or depth at another height and width. Neither may be blended across an edge."""
     if image.shape == shape:

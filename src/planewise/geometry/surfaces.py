@@ -61,6 +61,13 @@ def planar_depth(
     depth = (
         np.zeros(labels.shape, np.float32) if elsewhere is None else elsewhere.astype(np.float32)
     )
+    return flatten_depth(depth, labels, planes, camera)
+
+
+def flatten_depth(
+    depth: np.ndarray, labels: np.ndarray, planes: np.ndarray, camera: Camera
+) -> np.ndarray:
+    """Put the (H, W) float32 `depth` on each pixel's plane, in place. Returns it."""
     _draw(labels.astype(np.int32, copy=False), to_fits(planes), slim_rays(camera), depth)
     return depth
 

@@ -58,7 +58,7 @@ def with_exif_mark(picture: np.ndarray, kind: str) -> bytes:
     """The (H, W, 3) RGB picture as a "PNG" or "JPEG" file."""
     exif = Image.Exif()
     exif[ExifTags.Base.Software] = _EXIF_MARK
-    return encode_image(picture, kind, exif=exif)
+    return encode_image(picture, kind, exif=exif, quality=95)
 
 
 def has_exif_mark(path: Path) -> bool:

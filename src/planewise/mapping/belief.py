@@ -10,7 +10,7 @@ import numpy as np
 
 from planewise.mapping.association import Tracks
 from planewise.properties.axes import main_axes, refined
-from planewise.properties.classes import classify, orientations_of
+from planewise.properties.classes import KINDS, classify, orientations_of
 from planewise.properties.measurements import Classes, Measurements
 
 _SAME_DIRECTION = np.cos(np.radians(20))
@@ -65,8 +65,12 @@ class Belief:
             self._keep_only([] if turned else tracks.ids.tolist())
             self._gravity = gravity
             floor = self._floor_height(tracks, gravity)
-            seen = classify(view.layout, orientations, view.areas, gravity, floor)
-            kinds = self._vote_on_kinds(ids, seen, orientations, view.shares)
+            if view.recognised is None:
+                seen = classify(view.layout, orientations, view.areas, gravity, floor)
+                possible = list(map(_open_to_votes, seen, orientations))
+                kinds = self._vote_on_kinds(ids, seen, possible, view.shares)
+        if view.recognised is not None:
+            kinds = self._vote_on_kinds(ids, view.recognised, [KINDS] * len(ids), view.shares)
         return Classes(
             gravity=gravity,
             gravity_given=view.is_gravity_given,
@@ -119,12 +123,10 @@ class Belief:
         return float(-tracks.points[latest].mean(axis=0) @ gravity)
 
     def _vote_on_kinds(
-        self, ids: list[int], seen: list[str], orientations: list[str], shares: np.ndarray
+        self, ids: list[int], seen: list[str], choices: list[tuple[str, ...]], shares: np.ndarray
     ) -> list[str]:
         """A view that shows more of a surface has more say in its class."""
-        for i, kind, orientation, share in zip(ids, seen, orientations, shares, strict=True):
-            # The floor needs no votes: its height already draws on earlier views.
-            possible = () if kind == "floor" else _KINDS_BY_ORIENTATION.get(orientation, ())
+        for i, kind, possible, share in zip(ids, seen, choices, shares, strict=True):
             earlier = self._kind_votes.get(i, {})
             votes = {name: _CLASS_FADING * earlier[name] for name in possible if name in earlier}
             if kind in possible:
@@ -132,3 +134,8 @@ class Belief:
             self._kind_votes[i] = votes
             self._kinds[i] = max(votes, key=votes.__getitem__, default=kind)
         return [self._kinds[i] for i in ids]
+
+
+def _open_to_votes(kind: str, orientation: str) -> tuple[str, ...]:
+    # The floor needs no votes: its height already draws on earlier views.
+    return () if kind == "floor" else _KINDS_BY_ORIENTATION.get(orientation, ())

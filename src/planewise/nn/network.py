@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from torch import Tensor, nn
 
 from planewise.core.errors import PlanewiseError
-from planewise.nn.devices import half_precision
+from planewise.nn.devices import brain_floats, half_precision
 
 Batch = dict[str, Tensor]
 
@@ -59,7 +59,11 @@ class Network(nn.Module):
         """The backbone's features of `color`, unless the batch brings them along."""
         features = [batch[key].permute(0, 3, 1, 2) for key in batch if key.startswith("feature")]
         color = batch["color"]
-        with half_precision(color.device.type, self.frozen_backbone or not self.training):
+        device = color.device.type
+        with (
+            half_precision(device, self.frozen_backbone or not self.training),
+            brain_floats(device, self.frozen_backbone and self.training),
+        ):
             return [level.float() for level in features or self.backbone(color / 255)]
 
     def own_state(self) -> dict[str, Tensor]:

@@ -16,6 +16,7 @@ from planewise.nn.photo_losses import class_losses, depth_losses, pair_loss
 from planewise.nn.planeseg import PlaneSeg
 from planewise.nn.rgbd import thin_edges
 
+_SKY = layout.CLASSES.index("sky")
 _ROOM_RANK = 128  # dimensions of the backbone's last tokens that rooms are taken to fill
 
 
@@ -183,7 +184,9 @@ class PhotoNetwork(Network):
         }
         if maps.classes is not None:
             weights = batch["class_weights"].float()
-            losses |= class_losses(maps.classes, batch["classes"].long(), weights)
+            classes = batch["classes"].long()
+            losses |= class_losses(maps.classes, classes, weights)
+            is_room = weights.flatten(1).any(dim=1) & (classes != _SKY).flatten(1).all(dim=1)
             last_tokens = tokens[:, -self.token_width :]
-            losses["strangeness"] = self.strangeness.loss(last_tokens, batch["to_scale"])
+            losses["strangeness"] = self.strangeness.loss(last_tokens, is_room)
         return losses

@@ -14,7 +14,10 @@ from planewise.properties.stairs import find_stairs
 
 ORIENTATIONS = ("horizontal", "vertical", "slanted", "unknown")
 # COCO's category ids follow this order, so a new class goes last.
-KINDS = ("floor", "wall", "ceiling", "table", "other", "unknown", "step")
+KINDS = (
+    *("floor", "wall", "ceiling", "table", "other", "unknown", "step"),
+    *("door", "window", "picture", "cabinet", "rug"),
+)
 
 _TILT = np.radians(10)  # within which a plane is horizontal or vertical
 _MARGIN = 0.1  # metres by which a point must lie beyond a plane to count

@@ -1,7 +1,7 @@
 """What can be derived from a result's labels and equations. Each part is computed on demand."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from planewise.properties.classes import classify, orientations_of
 from planewise.properties.extents import Extents, measure_extents
 from planewise.properties.gravity import Opinion, estimate_gravity
 from planewise.properties.layout import Lattice, Layout
+
+Scale = Literal["measured", "estimated", "unknown"]
 
 _SAMPLES = 64 * 48
 ESTIMATED_SLACK = 2.0  # on every tolerance, for planes from a photo
@@ -35,14 +37,18 @@ class Measurements:
         pixels: np.ndarray,  # (N,)
         camera: Camera,
         given_gravity: np.ndarray | None,
-        estimated: bool,
+        scale: Scale,
         up_probabilities: np.ndarray | None = None,  # over `geometry.directions.DIRECTIONS`
+        recognised: list[str] | None = None,  # (N,) classes, if the model gave them
     ) -> None:
         self.labels = labels
         self.camera = camera
         self.given_gravity = given_gravity
         self.up_probabilities = up_probabilities
-        self.slack = ESTIMATED_SLACK if estimated else 1.0
+        self.has_scale = scale != "unknown"
+        self.slack = 1.0 if scale == "measured" else ESTIMATED_SLACK
+        # The rules for classes are in metres, and made for rooms.
+        self.recognised = recognised if self.has_scale else ["unknown"] * len(ids)
         self.ids = ids
         self.shares = pixels / labels.size
         self.by_id = by_id
@@ -112,5 +118,5 @@ class Measurements:
     @cached_property
     def kinds(self) -> dict[int, str]:
         orientations = list(self.orientations.values())
-        found = classify(self.layout, orientations, self.areas, self.gravity)
+        found = self.recognised or classify(self.layout, orientations, self.areas, self.gravity)
         return dict(zip(self.ids.tolist(), found, strict=True))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,7 +68,8 @@ def read_result(path: AnyPath) -> tuple[dict[str, Any], Classes | None]:
         stored = read_json(json_path, "planewise result")
         check_version(json_path, stored["format_version"], FORMAT_VERSION)
         labels = read_labels(labels_path)
-        planes = list(map(_plane, stored["planes"]))
+        is_recognised = stored.get("class_source") == "recognised"
+        planes = [_plane(fields, is_recognised) for fields in stored["planes"]]
         depth = None
         if depth_path.is_file():
             depth = read_labels(depth_path).astype(np.float32) / _DEPTH_STEPS
@@ -136,8 +138,8 @@ def _classes(stored: dict[str, Any]) -> Classes:
     )
 
 
-def _plane(fields: dict[str, Any]) -> Plane:
+def _plane(fields: dict[str, Any], is_recognised: bool) -> Plane:
     normal = np.array(fields["normal"], dtype=float).reshape(3)
-    return Plane(
-        fields["id"], normal, fields["offset"], fields["pixels"], fields["rms"], fields["score"]
-    )
+    numbers = (fields[key] for key in ("offset", "pixels", "rms", "score"))
+    plane = Plane(fields["id"], normal, *numbers)
+    return replace(plane, recognised_as=str(fields["class"])) if is_recognised else plane

@@ -10,7 +10,7 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.geometry.labelmaps import pixels_by_label
-from planewise.properties.measurements import Measurements
+from planewise.properties.measurements import Measurements, Scale
 
 if TYPE_CHECKING:
     from shapely import MultiPolygon
@@ -26,6 +26,7 @@ class Plane:
     pixels: int  # in the label map
     rms: float  # metres from the plane, over its pixels that have depth
     score: float  # 0 to 1: the network's mean probability that it is flat
+    recognised_as: str | None = field(default=None, repr=False)  # its class, if the model gave one
     # Of the view that it belongs to. Its `Segmentation` sets this, and a copy starts without it.
     _view: Measurements | None = field(default=None, init=False, repr=False)
 
@@ -35,8 +36,9 @@ class Plane:
 
     @property
     def area(self) -> float:
-        """Square metres."""
-        return float(self._measurements.extents.areas[self.id])
+        """Square metres; NaN if the scale is unknown."""
+        view = self._measurements
+        return float(view.extents.areas[self.id]) if view.has_scale else np.nan
 
     @property
     def centroid(self) -> np.ndarray:
@@ -69,7 +71,9 @@ class Plane:
 
     @property
     def size(self) -> tuple[float, float]:
-        """That rectangle's long and short side, in metres."""
+        """That rectangle's long and short side, in metres; NaN if the scale is unknown."""
+        if not self._measurements.has_scale:
+            return np.nan, np.nan
         long, short = np.linalg.norm(np.diff(self.rectangle[:3], axis=0), axis=1).tolist()
         return long, short
 
@@ -80,10 +84,18 @@ class Plane:
 
     @property
     def kind(self) -> str:
-        """floor, wall, ceiling, table, other or unknown."""
+        """Its class, such as floor, wall or door: one of `properties.classes.KINDS`."""
         return self._measurements.kinds[self.id]
 
     def to_json(self) -> dict[str, Any]:
+        sizes = {
+            "area": round(self.area, 6),
+            "centroid": self.centroid.round(5).tolist(),
+            "size": np.round(self.size, 5).tolist(),
+            "rectangle": self.rectangle.round(5).tolist(),
+            "pose": self.pose.round(6).tolist(),
+            "polygon": _rings(self.polygon, 4),
+        }
         return {
             "id": self.id,
             "normal": self.normal.tolist(),
@@ -93,13 +105,8 @@ class Plane:
             "score": self.score,
             "class": self.kind,
             "orientation": self.orientation,
-            "area": round(self.area, 6),
-            "centroid": self.centroid.round(5).tolist(),
-            "size": np.round(self.size, 5).tolist(),
-            "rectangle": self.rectangle.round(5).tolist(),
-            "pose": self.pose.round(6).tolist(),
             "outline": _rings(self.outline, 2),
-            "polygon": _rings(self.polygon, 4),
+            **(sizes if self._measurements.has_scale else dict.fromkeys(sizes)),
         }
 
     @cached_property
@@ -120,6 +127,9 @@ class Plane:
         return self._view
 
 
+Choice = int | str | Plane  # an id, a class, or a plane
+
+
 def equations_of(planes: Sequence[Plane]) -> np.ndarray:
     """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
     rows = np.zeros((max((plane.id for plane in planes), default=0) + 1, 4))
@@ -134,14 +144,18 @@ def measure_planes(
     labels: np.ndarray,
     camera: Camera,
     gravity: np.ndarray | None,
-    estimated: bool,
+    scale: Scale,
     up_probabilities: np.ndarray | None,
 ) -> Measurements:
     """Tie the planes to the (H, W) `labels`, and return what they are measured by."""
     ids = np.array([plane.id for plane in planes], int)
     pixels = np.array([plane.pixels for plane in planes])
+    recognised = None
+    if any(plane.recognised_as for plane in planes):
+        recognised = [plane.recognised_as or "other" for plane in planes]
+    equations = equations_of(planes)
     view = Measurements(
-        labels, equations_of(planes), ids, pixels, camera, gravity, estimated, up_probabilities
+        labels, equations, ids, pixels, camera, gravity, scale, up_probabilities, recognised
     )
     for plane in planes:
         object.__setattr__(plane, "_view", view)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import InitVar, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,21 +20,27 @@ from planewise.geometry.surfaces import planar_depth
 from planewise.io.cameras import camera_to_json
 from planewise.io.images import read_texture
 from planewise.properties.classes import KINDS, ORIENTATIONS
-from planewise.properties.extents import plane_axes, points_on_plane
+from planewise.properties.extents import points_on_plane
 from planewise.properties.heights import HeightGrid, make_height_grid
-from planewise.properties.measurements import Measurements
+from planewise.properties.measurements import Measurements, Scale
 from planewise.properties.objects import find_objects
 from planewise.properties.relief import in_plane_axes, make_relief
 from planewise.results import files
 from planewise.results.export import ExportedView, export_files, planercnn_parameters
+from planewise.results.materials import Look, Material, materials_of, texture_axes
 from planewise.results.meshes import moved, triangulate
 from planewise.results.objects import StandingObject, describe_objects
-from planewise.results.plane import Plane, equations_of, measure_planes, recounted
+from planewise.results.plane import Choice, Plane, equations_of, measure_planes, recounted
+from planewise.results.scaling import (
+    KnownLength,
+    ScaleReference,
+    height_above_ground,
+    length_between,
+)
 from planewise.results.table import as_html
+from planewise.results.trimming import trimmed
 from planewise.visual.overlay import draw_overlay
-from planewise.visual.retexture import lay_texture
-
-Choice = int | str | Plane  # an id, a class, or a plane
+from planewise.visual.retexture import Coat, lay_textures
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,7 +52,7 @@ class Segmentation:
     camera: Camera
     model: str
     detail: Detail = "fine"
-    scale: Literal["measured", "estimated"] = "measured"
+    scale: Scale = "measured"
     depth: np.ndarray | None = field(default=None, repr=False)  # (H, W) metres, if predicted
     source: Source = field(default_factory=Source)
     frame: Frame | None = field(default=None, repr=False)  # None after `load`
@@ -54,6 +61,8 @@ class Segmentation:
     pose: np.ndarray | None = field(default=None, repr=False)  # (4, 4) the frame's; also stored
     # (D,) what the network says of up, which the estimate of gravity draws on; not stored
     up_probabilities: np.ndarray | None = field(default=None, repr=False)
+    # Gives the `photo` model's result for the frame, with which `retexture` trims planes of depth.
+    recognise: "Callable[[Frame], Segmentation | None] | None" = field(default=None, repr=False)
     # A cache of what follows from the fields above, which `dataclasses.replace` does not carry.
     measurements: Measurements = field(init=False, repr=False)
     # The result before `filter`, which still knows the walls that `objects_on` must leave out.
@@ -81,7 +90,7 @@ class Segmentation:
             self.labels,
             self.camera,
             self.frame_gravity,
-            self.scale == "estimated",
+            self.scale,
             self.up_probabilities,
         )
         object.__setattr__(self, "measurements", measurements)
@@ -162,7 +171,7 @@ class Segmentation:
             for plane in self.planes
             if (kind is None or plane.kind == kind)
             and (orientation is None or plane.orientation == orientation)
-            and plane.area >= min_area
+            and (min_area <= 0 or plane.area >= min_area)
             and keep(plane)
         ]
         labels = self.labels * np.isin(self.labels, [plane.id for plane in planes])
@@ -172,7 +181,12 @@ class Segmentation:
         return kept
 
     def planar_depth(self) -> np.ndarray:
-        """(H, W) metres: the planes' where there are any; elsewhere measured or predicted."""
+        """(H, W) metres: the planes' where there are any; elsewhere measured or predicted.
+
+        If the scale is unknown, it is 0 everywhere, which stands for missing depth.
+        """
+        if self.scale == "unknown":
+            return np.zeros(self.labels.shape, np.float32)
         rest = self.frame.depth if self.depth is None and self.frame else self.depth
         if rest is not None:
             rest = resize_nearest(rest, self.labels.shape)
@@ -184,30 +198,58 @@ class Segmentation:
 
     def retexture(
         self,
-        planes: Choice | Iterable[Choice],
-        texture: AnyPath | np.ndarray | Sequence[int],
+        planes: Choice | Iterable[Choice] | Material | Iterable[Material],
+        texture: Look | None = None,
         width: float = 1.0,
+        rotation: float = 0.0,
     ) -> np.ndarray:
-        """The photo with a texture, `width` metres across, on the planes of these ids or classes.
+        """The photo with a texture on the planes of these ids or classes. See `Material`.
 
-        `texture` is an image, its file, RGB from 0 to 255, or a colour such as "#c0d8e0".
+        For several at once, give a list of materials and nothing else. Where two of them name the
+        same plane, the later one is laid.
         """
         if self.frame is None or self.frame.color is None:
             raise PlanewiseError("retexturing needs the colour image; segment a frame that has one")
-        if not 0.001 <= width <= 1000:
-            raise PlanewiseError(f"a texture's width is {width:g} m; give 0.001 to 1000")
-        picture = self.frame.color
-        pixels = read_texture(texture)
-        for plane in self._chosen(planes):
-            right = plane.pose[:3, 0]
-            if plane.orientation != "horizontal":  # wallpaper hangs straight
-                down = np.array([1e-6, 1, 1e-6]) if self.gravity is None else self.gravity
-                right = np.cross(plane.normal, down)
-            frame = np.column_stack([plane_axes(plane.normal, right), plane.centroid])
-            picture = lay_texture(
-                picture, self.labels == plane.id, frame, self.camera, pixels, width
-            )
-        return picture
+        materials = materials_of(planes, texture, width, rotation)
+        textures = [read_texture(material.texture) for material in materials]
+        surfaces = self._trimmed
+        coats = []
+        for index, (material, pixels) in enumerate(zip(materials, textures, strict=True)):
+            for plane in surfaces._chosen(material.planes, self.planes):
+                axes = texture_axes(plane, surfaces.planes, self.gravity)
+                aspect = pixels.shape[1] / pixels.shape[0]
+                coats.append(Coat(plane.id, index, material.to_repeats(axes, plane, aspect)))
+        return lay_textures(self.frame.color, surfaces.labels, self.camera, coats, textures)
+
+    def with_scale(
+        self, *, camera_height: float | None = None, length: KnownLength | None = None
+    ) -> Self:
+        """A photo's result, resized to fit one thing that you measured.
+
+        That is the camera's height above the floor in metres, or a `length` such as
+        `((x1, y1), (x2, y2), metres)` between two pixels on planes.
+        """
+        if self.scale == "measured":
+            raise PlanewiseError("these planes have measured depth; leave their scale as it is")
+        reference = ScaleReference(camera_height, length)
+        if length is None:
+            factor = reference.metres / height_above_ground(self.planes, self.gravity)
+        else:
+            factor = reference.metres / length_between(length, self.point_at)
+        origin = f"predicted, and scaled to {reference.name}"
+        classes = self.measurements.classes
+        scaled = replace(
+            self,
+            planes=[
+                replace(plane, offset=plane.offset * factor, rms=plane.rms * factor)
+                for plane in self.planes
+            ],
+            scale="estimated",
+            depth=None if self.depth is None else self.depth * np.float32(factor),
+            source=replace(self.source, depth_unit_origin=origin),
+        )
+        scaled.measurements.adopt(classes)
+        return scaled
 
     def save(self, path: AnyPath) -> None:
         """Write PATH.planes.png, PATH.planes.json and, if the frame is at hand, PATH.overlay.jpg.
@@ -216,9 +258,8 @@ class Segmentation:
         It replaces an earlier result, but never ground truth, edited labels or an input.
         """
         overlay = None if self.frame is None else self.overlay()
-        files.write_result(
-            path, self.labels, self.depth, overlay, self.to_json(), self.source.files
-        )
+        depth = None if self.scale == "unknown" else self.depth
+        files.write_result(path, self.labels, depth, overlay, self.to_json(), self.source.files)
 
     @classmethod
     def load(cls, path: AnyPath) -> Self:
@@ -255,6 +296,7 @@ class Segmentation:
     def to_json(self) -> dict[str, Any]:
         source = self.source
         gravity = self.gravity
+        is_recognised = any(plane.recognised_as for plane in self.planes)
         posed = {} if self.pose is None else {"pose": self.pose.tolist()}
         return {
             "format_version": files.FORMAT_VERSION,
@@ -265,6 +307,7 @@ class Segmentation:
             "model": self.model,
             "detail": self.detail,
             "scale": self.scale,
+            "class_source": "recognised" if is_recognised else "geometry",
             "gravity": None if gravity is None else gravity.tolist(),
             "gravity_source": self._gravity_source(),
             "camera_height": self.camera_height,
@@ -292,8 +335,21 @@ class Segmentation:
     def _repr_html_(self) -> str:
         return as_html(self.planes, self.overlay(), f"{self.model}, {self.scale} scale")
 
+    @cached_property
+    def _trimmed(self) -> "Segmentation":
+        """With the outlines and classes that the colour shows, if the planes come from depth."""
+        whole = self._unfiltered or self
+        if self.recognise is None or self.frame is None or not whole.planes:
+            return self
+        seen = self.recognise(self.frame)
+        if seen is None or seen.scale == "unknown" or not seen.planes:
+            return self
+        labels, planes = trimmed(whole.labels, whole.planes, seen.labels, seen.planes)
+        ids = {plane.id for plane in self.planes}
+        return replace(whole, labels=labels, planes=planes).filter(lambda plane: plane.id in ids)
+
     def _measured_depth(self) -> np.ndarray:
-        if self.scale == "estimated":
+        if self.scale != "measured":
             raise PlanewiseError(
                 "objects and heights need measured depth, and these planes are estimated from a "
                 "photo; segment a frame that has depth with the rgbd model"
@@ -334,15 +390,18 @@ class Segmentation:
             raise PlanewiseError(f"plane {choice.id} is another result's; take one from `planes`")
         return plane
 
-    def _chosen(self, choices: Choice | Iterable[Choice]) -> list[Plane]:
+    def _chosen(
+        self, choices: Choice | Iterable[Choice], former: Sequence[Plane] = ()
+    ) -> list[Plane]:
+        """A class that no plane has may also be one that they had as the `former` planes."""
         if isinstance(choices, str):
             choices = choices.lower().replace(" ", "").split(",")
         chosen: dict[int, Plane] = {}
         for choice in choices if isinstance(choices, Iterable) else [choices]:
             wanted = str(getattr(choice, "id", choice))
-            found = {
-                plane.id: plane for plane in self.planes if wanted in (str(plane.id), plane.kind)
-            }
+            ids = {plane.id for plane in self.planes if wanted in (str(plane.id), plane.kind)}
+            ids = ids or {plane.id for plane in former if plane.kind == wanted}
+            found = {plane.id: plane for plane in self.planes if plane.id in ids}
             if not found:
                 there = (
                     ", ".join(f"{plane.id} ({plane.kind})" for plane in self.planes[:12]) or "none"

@@ -14,19 +14,23 @@ HEADERS = ("id", "class", "size (m)", "area (m²)", "normal", "offset (m)", "rms
 
 def as_rows(planes: Sequence[Plane]) -> list[tuple[str, ...]]:
     """The planes as text, under `HEADERS`."""
-    return [
-        (
-            str(plane.id),
-            plane.kind,
-            "{:.2f} × {:.2f}".format(*plane.size),
-            f"{plane.area:.2f}",
-            " ".join(f"{value:+.2f}" for value in plane.normal),
-            f"{plane.offset:.3f}",
-            f"{plane.rms * 1000:.1f}",
-            f"{plane.score:.2f}",
-        )
-        for plane in planes
-    ]
+    return list(map(_row, planes))
+
+
+def _row(plane: Plane) -> tuple[str, ...]:
+    def if_scaled(text: str) -> str:
+        return "unknown" if np.isnan(plane.area) else text
+
+    return (
+        str(plane.id),
+        plane.kind,
+        if_scaled("{:.2f} × {:.2f}".format(*plane.size)),
+        if_scaled(f"{plane.area:.2f}"),
+        " ".join(f"{value:+.2f}" for value in plane.normal),
+        if_scaled(f"{plane.offset:.3f}"),
+        if_scaled(f"{plane.rms * 1000:.1f}"),
+        f"{plane.score:.2f}",
+    )
 
 
 def as_html(planes: Sequence[Plane], picture: np.ndarray, caption: str) -> str:

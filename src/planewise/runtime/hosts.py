@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from planewise.core.camera import Camera
 from planewise.core.frame import Frame
-from planewise.extraction.photo import finish_estimate
+from planewise.extraction.photo import CellPlanes, enlarged, finish_estimate
 from planewise.geometry.photo_grid import shaped
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_color
@@ -52,4 +52,6 @@ class HostPipeline:
         else:
             fits = np.vstack([np.zeros(3), found.fits.cpu().numpy()])
         scores = np.r_[0, found.scores.cpu().numpy()][: len(fits)].clip(0, 1)
-        return Output(*finish_estimate(cells, fits, scores, depth, frame.color, camera))
+        planes = CellPlanes(cells, fits, scores)
+        labels = enlarged(planes, depth, frame.color, camera)
+        return Output(*finish_estimate(labels, planes, depth, camera))

@@ -33,20 +33,20 @@ SHIPPED = {
     "rgbd": Model(
         "depth, with or without colour", ("depth",), "rgbd.RgbdPipeline", None, False, DETAILS
     ),
-    "photo": Model("one photo", ("color",), "photo.PhotoPipeline", "dinov2-small", False),
+    "photo": Model("one photo", ("color",), "photo.PhotoPipeline", "dinov2-base", False, DETAILS),
     "planesam": Model("colour and depth", ("color", "depth"), "planesam.PlaneSamPipeline"),
     "planeembedding": _HOST,
     "planercnn": _HOST,
     "planerecnet": _HOST,
 }
 _AUTHORS_ENDINGS = (".pt", ".pth")
-_WEIGHTS = Path(__file__).parent.parent / "weights"
+WEIGHTS = Path(__file__).parent.parent / "weights"
 
 
 def find_checkpoint(model: AnyPath) -> Path:
     """`model` is a shipped model's name, a checkpoint file, or a training run's folder."""
     if isinstance(model, str) and model in SHIPPED:
-        return _WEIGHTS / f"{model}.safetensors"
+        return WEIGHTS / f"{model}.safetensors"
     path = Path(model)
     if path.is_dir():
         path /= "model.safetensors"
@@ -71,6 +71,13 @@ def design_of(model: AnyPath) -> Model:
     return SHIPPED[open_checkpoint(path).recipe]  # which says what is wrong with the file
 
 
+def details_of(checkpoint: Checkpoint) -> tuple[Detail, ...]:
+    """Those that it can give; the first is its default."""
+    if checkpoint.recipe == "photo" and not checkpoint.settings["classes"]:
+        return ("coarse",)
+    return SHIPPED[checkpoint.recipe].details
+
+
 def open_checkpoint(model: AnyPath) -> Checkpoint:
     """One of ours or, in a PyTorch file, the authors' EfficientSAM or PlaneSAM."""
     path = find_checkpoint(model)
@@ -79,6 +86,8 @@ def open_checkpoint(model: AnyPath) -> Checkpoint:
             from planewise.nn.sam.weights import read_authors_masks
         return read_authors_masks(path)
     checkpoint = Checkpoint.load(path)
+    if checkpoint.recipe == "matte":
+        raise PlanewiseError(f"{path}: a matte network, which finds no planes; give a model")
     if checkpoint.recipe not in SHIPPED:
         raise PlanewiseError(
             f"{path}: a {checkpoint.recipe} model, unknown here; upgrade planewise"

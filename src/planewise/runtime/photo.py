@@ -1,21 +1,42 @@
 """The `photo` model, from frame to planes."""
 
+from functools import cached_property
+
 import numpy as np
 
 from planewise.core.camera import Camera
+from planewise.core.detail import Detail
 from planewise.core.frame import Frame
-from planewise.extraction.photo import finish_estimate, photo_planes
-from planewise.geometry.photo_grid import DEPTH, PATCH, token_grid
+from planewise.extraction.photo import coarse_planes, enlarged, finish_estimate
+from planewise.extraction.rooms import Photo, coarse_room, fine_room
+from planewise.extraction.steps.manhattan import find_lines
+from planewise.extraction.strangeness import is_room, without_voids
+from planewise.geometry.photo_grid import CLASSES, DEPTH, PATCH, token_grid
 from planewise.geometry.rays import rays_of
-from planewise.geometry.resample import resize_color
-from planewise.runtime.networks import open_network
+from planewise.geometry.resample import reduced, resize_color
+from planewise.runtime.models import WEIGHTS
+from planewise.runtime.networks import ImageNetwork, open_network
 from planewise.runtime.pipeline import Output
 from planewise.weights.checkpoint import Checkpoint
+
+_WORKING_PIXELS = 1_000_000
+
+
+def open_matte(threads: int | None) -> ImageNetwork:
+    """It is small, and stays on the CPU."""
+    return open_network(Checkpoint.load(WEIGHTS / "matte.safetensors"), "cpu", threads)
 
 
 class PhotoPipeline:
     def __init__(self, checkpoint: Checkpoint, device: str, threads: int | None) -> None:
-        self._network = open_network(checkpoint, device, threads, backbone="dinov2-small")
+        backbone = checkpoint.settings["backbone"]
+        self._network = open_network(checkpoint, device, threads, backbone=backbone)
+        self._has_classes = checkpoint.settings["classes"]
+        self._threads = threads
+
+    @cached_property
+    def _matte(self) -> ImageNetwork:
+        return open_matte(self._threads)
 
     def maps(self, color: np.ndarray, camera: Camera) -> np.ndarray:
         """The channels that `photo_grid` lists."""
@@ -24,8 +45,26 @@ class PhotoPipeline:
         rays = np.array(rays_of(camera.resize(*size)), order="C")
         return self._network(color=pixels, rays=rays)[0]
 
-    def __call__(self, frame: Frame, camera: Camera) -> Output:
-        assert frame.color is not None
-        maps = self.maps(frame.color, camera)
-        cells, fits, scores = photo_planes(maps, frame.color, camera)
-        return Output(*finish_estimate(cells, fits, scores, maps[DEPTH], frame.color, camera))
+    def __call__(self, frame: Frame, camera: Camera, detail: Detail = "coarse") -> Output:
+        color = frame.color
+        assert color is not None
+        small = reduced(color, _WORKING_PIXELS)
+        maps = self.maps(small, camera)
+        depth = maps[DEPTH]
+        lines = find_lines(small, camera)
+        if self._has_classes:
+            maps = without_voids(maps, small)
+        planes = coarse_planes(maps, lines, camera)
+        if not (self._has_classes and is_room(maps)):
+            labels = enlarged(planes, depth, color, camera)
+            output = Output(*finish_estimate(labels, planes, depth, camera))
+            return output._replace(has_scale=not self._has_classes)
+        photo = Photo(color, small, camera, lines, maps)
+        room = (
+            fine_room(photo, planes, self._matte)
+            if detail == "fine"
+            else coarse_room(photo, planes)
+        )
+        labels, table, depth = finish_estimate(room.labels, room.planes, depth, camera)
+        kinds = [CLASSES[index] for index in room.classes[table.former_labels]]
+        return Output(labels, table, depth, kinds=kinds)

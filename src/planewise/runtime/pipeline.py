@@ -14,6 +14,8 @@ class Output(NamedTuple):
     planes: PlaneTable
     depth: np.ndarray | None = None  # (H, W) metres, from a model that predicts them
     up: np.ndarray | None = None  # (D,) probabilities over `geometry.directions.DIRECTIONS`
+    kinds: list[str] | None = None  # of each plane, from a model that recognises them
+    has_scale: bool = True
 
 
 class Pipeline(Protocol):

@@ -1,9 +1,9 @@
 """Frame in, planes out."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
 from threading import Lock
 from typing import Any, NamedTuple
@@ -17,11 +17,11 @@ from planewise.core.errors import OptionError, PlanewiseError, check_choice, nee
 from planewise.core.files import AnyPath
 from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.core.parallel import default_workers, in_order
-from planewise.extraction.steps.statistics import PlaneTable
+from planewise.properties.measurements import Scale
 from planewise.results.plane import Plane
 from planewise.results.segmentation import Segmentation
-from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
-from planewise.runtime.pipeline import Pipeline
+from planewise.runtime.models import SHIPPED, details_of, find_checkpoint, open_checkpoint
+from planewise.runtime.pipeline import Output, Pipeline
 from planewise.runtime.prompts import checked_prompts
 
 log = logging.getLogger("planewise")
@@ -45,8 +45,8 @@ class Segmenter:
     with depth get `rgbd` and the rest `photo`. `device` is "cpu" or "cuda". `threads` limits the
     threads that work on one frame.
 
-    `detail` is "fine", the default, or "coarse". Only `rgbd` has both. The other models give
-    coarse results, and warn if they are asked for fine ones.
+    `detail` is "fine", the default, or "coarse". `rgbd` and `photo` have both. The other models
+    give coarse results, and warn if they are asked for fine ones.
     """
 
     def __init__(
@@ -60,6 +60,8 @@ class Segmenter:
         if detail is not None:
             check_choice("detail", detail, DETAILS)
         self._named = model
+        self._device = device
+        self._threads = threads
         self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads, detail=detail))
         # A wrong name or a missing GPU is reported now. The default waits for the first frame,
@@ -90,18 +92,21 @@ class Segmenter:
             camera = Camera.from_field_of_view(*frame.shape[::-1])
             source = replace(source, camera=ASSUMED_CAMERA)
         choice = {"detail": model.detail} if len(SHIPPED[model.kind].details) > 1 else {}
-        labels, table, depth, up = model.pipeline(frame, camera, **prompts, **choice)
-        if depth is not None:
+        output = model.pipeline(frame, camera, **prompts, **choice)
+        scale: Scale = "measured"
+        if output.depth is not None:
             source = replace(source, depth_unit=0.001, depth_unit_origin="predicted")
+            scale = "estimated" if output.has_scale else "unknown"
         return Segmentation(
-            labels=labels,
-            planes=_planes_of(table),
+            labels=output.labels,
+            planes=_planes_of(output),
             camera=camera,
             model=model.title,
             detail=model.detail,
-            scale="measured" if depth is None else "estimated",
-            depth=depth,
-            up_probabilities=up,
+            scale=scale,
+            depth=output.depth,
+            up_probabilities=output.up,
+            recognise=self._recognise if scale == "measured" else None,
             source=source,
             frame=frame,
             counted=True,
@@ -111,15 +116,28 @@ class Segmenter:
         """The results in order, from several frames at a time. A GPU takes them in batches."""
         return in_order(self, frames, workers or default_workers())
 
+    def _recognise(self, frame: Frame) -> Segmentation | None:
+        """What the colour alone shows, for retexturing planes that were found in depth."""
+        try:
+            return self._colour_segmenter(replace(frame, depth=None))
+        except PlanewiseError as error:  # depth needs no download, and must work without one
+            log.warning(f"Doors and pictures may be painted with their wall. {error}")
+            return None
+
+    @cached_property
+    def _colour_segmenter(self) -> "Segmenter":
+        return Segmenter("photo", self._device, self._threads)
+
     def loaded(self, default: str = "rgbd") -> LoadedModel:
         """The model that was named or, failing that, `default`."""
         with self._loading:
             return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
 
 
-def _planes_of(table: PlaneTable) -> list[Plane]:
-    normals, *numbers = table
-    rows = zip(normals, *(column.tolist() for column in numbers), strict=True)
+def _planes_of(output: Output) -> list[Plane]:
+    normals, *numbers, _ = output.planes
+    kinds: Sequence[str | None] = output.kinds or [None] * len(normals)
+    rows = zip(normals, *(column.tolist() for column in numbers), kinds, strict=True)
     return [Plane(label, *row) for label, row in enumerate(rows, start=1)]
 
 
@@ -132,7 +150,8 @@ def _load(model: AnyPath, device: str, threads: int | None, detail: Detail | Non
     checkpoint = open_checkpoint(model)
     title = str(model) if model in SHIPPED else f"{path.resolve().parent.name}/{path.name}"
     design = SHIPPED[checkpoint.recipe]
-    given = detail if detail in design.details else design.details[0]
+    details = details_of(checkpoint)
+    given = detail if detail in details else details[0]
     if detail not in (None, given):
         log.warning(f"{title}: has no {detail} detail, so its results are {given}")
     module, name = design.pipeline.split(".")

@@ -26,6 +26,7 @@ class PlaneTable(NamedTuple):
     pixels: np.ndarray  # (P,) int64
     rms: np.ndarray  # (P,) metres from the plane, over the pixels that have depth
     scores: np.ndarray  # (P,) from 0 to 1
+    former_labels: np.ndarray  # (P,) before they were numbered by size
 
     @property
     def equations(self) -> np.ndarray:
@@ -65,6 +66,7 @@ def tabulate(
         pixels=pixels[kept].astype(np.int64),
         rms=rms[kept],
         scores=scores[kept].astype(float),
+        former_labels=kept,
     )
 
 

@@ -1,14 +1,18 @@
 """From NYU40 class maps to what the `photo` network learns of classes and of their outlines."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
 
 from planewise.geometry.labelmaps import nearest_labels
-from planewise.geometry.photo_grid import CLASSES
+from planewise.geometry.photo_grid import CLASSED, CLASSES
+from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import planar_depth
 from planewise.metrics.partition import overlap_table
+from planewise.runtime.models import open_checkpoint
+from planewise.runtime.photo import PhotoPipeline
 from planewise.training.data.views import UNSEEN, View
 
 _NYU_NUMBERS = {
@@ -23,6 +27,7 @@ _NYU_NUMBERS = {
     "rug": [19],
 }
 ROOM = [_NYU_NUMBERS[name][0] for name in ("wall", "floor", "ceiling")]
+_FURNITURE = 38  # of no other class
 _PROPS = 39  # small things, and whatever nobody labelled
 _PROP_WEIGHT = 0.4
 _SEAM = 1 / 90  # of the image's width: the widest unlabelled line between two outlines
@@ -63,6 +68,21 @@ def with_outlines(view: View) -> View:
     taken &= ~at_home | (view.labels == offered)
     labels = np.where(taken, offered, view.labels)
     return replace(view, labels=labels, known=view.known | taken, classes=classes)
+
+
+class ClassTeacher:
+    """Gives a view the classes that the shipped model sees in it. Without any, a run on the user's
+    own frames would let the classes decay."""
+
+    @cached_property
+    def _pipeline(self) -> PhotoPipeline:
+        return PhotoPipeline(open_checkpoint("photo"), "cpu", threads=1)
+
+    def __call__(self, view: View) -> View:
+        assert view.color is not None
+        cells = self._pipeline.maps(view.color, view.camera)[CLASSED].argmax(axis=0)
+        numbers = np.array([_NYU_NUMBERS.get(name, [_FURNITURE])[0] for name in CLASSES], np.uint8)
+        return replace(view, classes=resize_nearest(numbers[cells], view.camera.shape))
 
 
 def _room_outlines(classes: np.ndarray) -> np.ndarray:

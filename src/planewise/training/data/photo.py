@@ -15,7 +15,7 @@ from planewise.synth.fields import blur, log_uniform
 from planewise.synth.skies import paint_sky
 from planewise.synth.sunlight import sunlit
 from planewise.training.data.augment import augmented, brightened, brought_nearer, stretched, zoomed
-from planewise.training.data.classes import CLASS_OF, ROOM, WEIGHT_OF, with_outlines
+from planewise.training.data.classes import CLASS_OF, ROOM, WEIGHT_OF, ClassTeacher, with_outlines
 from planewise.training.data.sampling import BatchSource, Sample, planar_color
 from planewise.training.data.views import UNSEEN, Needs, View
 
@@ -37,7 +37,7 @@ _MOST_DISAGREEMENT = 0.1  # of the depth; a plane that is further from the measu
 def photo_batches(source: BatchSource) -> Iterator[Batch]:
     frames = source.frames(Needs())
     outlined = frames and map(with_outlines, frames)
-    sample = partial(_sample, source.rng, _SKY_SHARE * source.sampling.augment)
+    sample = partial(_sample, source, ClassTeacher())
     streams = []
     for shape, share in _SHAPES.items():
         columns, rows = token_grid(*shape)
@@ -73,9 +73,14 @@ def _through_any_lens(view: View, size: tuple[int, int], rng: np.random.Generato
     return view
 
 
-def _sample(rng: np.random.Generator, sky_share: float, view: View) -> Sample:
+def _sample(source: BatchSource, teacher: ClassTeacher, view: View) -> Sample:
+    learns_classes = source.network.settings["classes"] and source.split == "train"
+    # Beside real frames, rendered ones teach only geometry.
+    if learns_classes and view.classes is None and (source.data is None or not view.rendered):
+        view = teacher(view)
     sample = _room_sample(view)
-    return _under_a_sky(sample, rng) if rng.random() < sky_share else sample
+    has_sky = source.rng.random() < _SKY_SHARE * source.sampling.augment
+    return _under_a_sky(sample, source.rng) if has_sky else sample
 
 
 def _under_a_sky(sample: Sample, rng: np.random.Generator) -> Sample:
