@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scenes import CAMERA
 
-from planewise.extraction.photo import coarse_planes, enlarged
-from planewise.extraction.rooms import Photo, coarse_room, fine_room
+from planewise.extraction.photo import Photo, coarse_planes, enlarged
+from planewise.extraction.rooms import coarse_room, fine_room
 from planewise.extraction.steps.consensus import agreed
 from planewise.extraction.steps.manhattan import find_lines
 from planewise.extraction.steps.matting import Guesses, cut_out, find_mattes
@@ -104,9 +104,7 @@ def test_a_wandering_crease_becomes_its_line(seed, contrast):
     # A faint edge must also correct a boundary that lies beside it.
     wandering = 2 * np.sin(ROWS / rng.uniform(6, 12)) + (2.5 if contrast else 0)
     labels = np.int32(1 + (beside > wandering))
-    rule_boundaries(
-        labels, noisy(200 + contrast * (beside > 0), seed), ~np.eye(3, dtype=bool), IS_ROOM
-    )
+    rule_boundaries(labels, noisy(200 + contrast * (beside > 0), seed), 1 - np.eye(3), IS_ROOM)
     wrong = (labels == 2) != (beside > 0)
     assert np.sum(abs(beside[wrong]) > 1) < 20
 
@@ -114,14 +112,14 @@ def test_a_wandering_crease_becomes_its_line(seed, contrast):
 def test_a_gap_in_a_crease_closes_but_not_over_a_leg_that_crosses_it():
     leg = abs(COLUMNS - 200) < 3
     labels = np.int32((1 + (ROWS > 300)) * (abs(ROWS - 300) > 2) * ~leg)
-    rule_boundaries(labels, noisy(200 - 50 * (ROWS > 300)), ~np.eye(3, dtype=bool), IS_ROOM)
+    rule_boundaries(labels, noisy(200 - 50 * (ROWS > 300)), 1 - np.eye(3), IS_ROOM)
     assert np.array_equal(labels[:, 5:-5], ((1 + (ROWS > 300)) * ~leg)[:, 5:-5])
 
 
 def test_an_outline_that_need_not_be_straight_is_left_alone():
     labels = np.int32(1 + (300 + 2 * np.sin(ROWS / 8) < COLUMNS))
     ruled = labels.copy()
-    rule_boundaries(ruled, noisy(100 * labels), np.zeros((3, 3), bool), IS_ROOM)
+    rule_boundaries(ruled, noisy(100 * labels), np.zeros((3, 3)), IS_ROOM)
     assert np.array_equal(ruled, labels)
 
 

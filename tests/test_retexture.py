@@ -126,6 +126,10 @@ def test_with_depth_the_colour_spares_a_picture_and_fills_a_hole():
     is_painted = measured.retexture("wall", "red")[..., 1] < 110
     assert np.mean(is_painted != ~picture) < 1e-4
 
+    door = replace(seen, planes=[replace(plane, recognised_as="door") for plane in seen.planes])
+    measured = replace(measured, recognise=lambda frame: door)
+    assert np.array_equal(measured.retexture("wall", "red"), measured.frame.color)
+
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),

@@ -29,6 +29,14 @@ _MOST_RATIO = 2.0  # between a cell's predicted depth and its plane's
 _SPECK = 0.001  # of the image
 
 
+class Photo(NamedTuple):
+    color: np.ndarray  # (H, W, 3) uint8
+    small: np.ndarray  # the same, or a copy that is large enough to look for edges in
+    camera: Camera
+    lines: Lines
+    maps: np.ndarray  # (C, h, w), as `photo_grid` lists them
+
+
 class CellPlanes(NamedTuple):
     cells: np.ndarray  # (h, w) int32 labels
     fits: np.ndarray  # (N, 3) by label

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from planewise.core.camera import Camera
-from planewise.extraction.photo import CellPlanes, enlarged, fit_planes, largest_labels
+from planewise.extraction.photo import CellPlanes, Photo, enlarged, fit_planes, largest_labels
 from planewise.extraction.steps.consensus import agreed
-from planewise.extraction.steps.manhattan import Lines
 from planewise.extraction.steps.matting import Guesses, MatteNetwork, cut_out, find_mattes
 from planewise.extraction.steps.recognition import (
     CEILING,
-    FLOOR,
+    DOOR,
+    FRAMED,
     HOSTS,
     OTHER,
+    PICTURE,
     ROOM,
     WALL,
     classes_of,
@@ -36,17 +36,11 @@ from planewise.geometry.surfaces import to_equations
 
 _PARALLEL = np.cos(np.radians(5))
 _CREASE = np.cos(np.radians(40))  # between the normals of two faces that meet in a line
+_CREASE_LEEWAY = 2.0
+_SURE_FIXTURE = 0.7  # probability from which colour cannot turn a door into wall
 _SAME_WALL = 0.04  # share by which two pieces' distances from the camera may differ
 _SAME_LEVEL = 0.2  # the same for floors and ceilings, of which a room has fewer
 _THING_REACH = 3  # cells by which a thing's plane may spread into the room's outline
-
-
-class Photo(NamedTuple):
-    color: np.ndarray  # (H, W, 3) uint8
-    small: np.ndarray  # the same, or a copy that is large enough to look for edges in
-    camera: Camera
-    lines: Lines
-    maps: np.ndarray  # (C, h, w), as `photo_grid` lists them
 
 
 class ClassedPlanes(NamedTuple):
@@ -58,9 +52,10 @@ class ClassedPlanes(NamedTuple):
 def coarse_room(
     photo: Photo, planes: CellPlanes, thresholds: PhotoThresholds = PHOTO
 ) -> ClassedPlanes:
-    classes = main_classes(planes.cells, classes_of(photo.maps[channels.CLASSED], thresholds))
+    cell_classes = classes_of(photo.maps[channels.CLASSED], thresholds)
+    classes = main_classes(planes.cells, len(planes.fits), cell_classes)
     labels = enlarged(planes, photo.maps[channels.DEPTH], photo.color, photo.camera)
-    _rule(labels, photo, planes.fits, classes)
+    rule_creases(labels, photo, planes.fits, classes)
     return ClassedPlanes(labels, planes, classes)
 
 
@@ -71,32 +66,42 @@ def fine_room(
     cell_classes = classes_of(probabilities, thresholds)
     cells = largest_labels(part_by_class(coarse.cells, cell_classes, coarse.scores, thresholds))
     planes = fit_planes(cells, photo.maps, photo.lines, photo.camera)
-    cells = relabel(cells, _same_surfaces(planes.fits, main_classes(cells, cell_classes)))
+    classes = main_classes(cells, len(planes.fits), cell_classes)
+    cells = relabel(cells, _same_surfaces(planes.fits, classes))
     planes = fit_planes(largest_labels(cells), photo.maps, photo.lines, photo.camera)
-    classes = main_classes(planes.cells, cell_classes)
+    classes = main_classes(planes.cells, len(planes.fits), cell_classes)
     is_near = to_equations(planes.fits)[:, 3] < thresholds.lowest_ceiling
     classes[(classes == CEILING) & is_near] = OTHER
 
-    plane_classes = np.where(planes.cells > 0, classes[planes.cells], -1)
-    in_view = [surface for surface in ROOM if (plane_classes == surface).any()]
-    labels = follow_edges(_things(planes.cells, np.isin(plane_classes, ROOM)), photo.color)
-    if in_view:
-        owners = [nearest_labels(planes.cells, plane_classes == surface) for surface in in_view]
-        guesses = Guesses(
-            _logits(probabilities[in_view]),
-            _logits(photo.maps[channels.CLASSED][in_view]),
-            np.isin(plane_classes, list(HOSTS)),
-        )
-        mattes = find_mattes(guesses, photo.small, network)
-        cut_out(labels, np.array(owners), mattes, photo.color)
-    _rule(labels, photo, planes.fits, classes)
+    labels = _outlined(photo, planes.cells, classes, probabilities, network)
+    rule_creases(labels, photo, planes.fits, classes)
     return ClassedPlanes(labels, planes, classes)
+
+
+def _outlined(
+    photo: Photo,
+    cells: np.ndarray,
+    classes: np.ndarray,
+    probabilities: np.ndarray,
+    network: MatteNetwork,
+) -> np.ndarray:
+    """The labels at the photo's size, with the room's surfaces drawn by the `matte` network."""
+    cell_classes = classes[cells]
+    labels = follow_edges(_things(cells, np.isin(cell_classes, ROOM)), photo.color)
+    if in_view := [surface for surface in ROOM if surface in classes]:
+        raw = photo.maps[channels.CLASSED]
+        is_sure = raw[[OTHER, *HOSTS]].sum(axis=0) > _SURE_FIXTURE
+        fixtures = np.isin(cell_classes, list(HOSTS)) & is_sure
+        guesses = Guesses(_logits(probabilities[in_view]), _logits(raw[in_view]), fixtures)
+        owners = [nearest_labels(cells, cell_classes == surface) for surface in in_view]
+        cut_out(labels, np.array(owners), find_mattes(guesses, photo.small, network), photo.color)
+    return labels
 
 
 def _mended(photo: Photo, thresholds: PhotoThresholds) -> np.ndarray:
     """(K, h, w) probabilities of the classes."""
     probabilities = photo.maps[channels.CLASSED].copy()
-    probabilities[list(HOSTS)] *= thresholds.fixture_odds
+    probabilities[[DOOR, PICTURE]] *= thresholds.fixture_odds
     settle_rugs(probabilities, photo.small)
     probabilities = agreed(probabilities, photo.maps[channels.EDGE], photo.small, thresholds)
     sink_islands(probabilities)
@@ -111,9 +116,8 @@ def _same_surfaces(fits: np.ndarray, classes: np.ndarray) -> np.ndarray:
     normals = equations[:, :3]
     offsets = equations[:, 3]
     tolerance = np.where(classes == WALL, _SAME_WALL, _SAME_LEVEL)
-    same = (normals @ normals.T > _PARALLEL) & (
-        abs(offsets[:, None] - offsets) < tolerance * offsets
-    )
+    same = abs(offsets[:, None] - offsets) < tolerance * offsets
+    same &= normals @ normals.T > _PARALLEL
     same &= (classes[:, None] == classes) & np.isin(classes, ROOM)
     owner = (same | np.eye(len(fits), dtype=bool)).argmax(axis=1)
     return owner[owner].astype(np.int32)
@@ -130,11 +134,12 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
     return np.log(own / (1 - own))
 
 
-def _rule(labels: np.ndarray, photo: Photo, fits: np.ndarray, classes: np.ndarray) -> None:
-    """A room's surfaces and fixtures meet in lines, as do the faces of a piece of furniture."""
+def rule_creases(labels: np.ndarray, photo: Photo, fits: np.ndarray, classes: np.ndarray) -> None:
+    """A room's surfaces, doors and windows meet in lines, as do the faces of furniture."""
     normals = to_equations(fits)[:, :3]
-    is_built = np.isin(classes, (*ROOM, *(kind for kind, host in HOSTS.items() if host != FLOOR)))
-    straight = (classes[:, None] == classes) & (abs(normals @ normals.T) < _CREASE)
-    straight |= is_built[:, None] & is_built
-    straight[0] = False
-    rule_boundaries(labels, photo.small, straight, np.isin(classes, ROOM))
+    is_built = np.isin(classes, ROOM + FRAMED)
+    leeway = 1.0 * (is_built[:, None] & is_built)
+    # No class tells two walls apart, so their boundary is the roughest.
+    leeway[(classes[:, None] == classes) & (abs(normals @ normals.T) < _CREASE)] = _CREASE_LEEWAY
+    leeway[0] = 0
+    rule_boundaries(labels, photo.small, leeway, np.isin(classes, ROOM))

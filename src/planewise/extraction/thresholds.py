@@ -66,7 +66,7 @@ class MaskThresholds(NamedTuple):
 
 class PhotoThresholds(NamedTuple):
     seed_planarity: float = 0.45  # least probability of a seed's cells
-    seed_edge: float = 0.33  # highest edge probability within a seed
+    seed_edge: float = 0.25  # highest edge probability within a seed
     patch: int = 10  # cells along the side of a seed
     normal_weight: float = 1.5  # of the normals beside the embeddings
     merge: float = 5.5  # squared distance of two regions' features within which they are one
@@ -76,7 +76,7 @@ class PhotoThresholds(NamedTuple):
     tolerance: float = 0.4  # how far from its plane a cell may lie, over its depth
     grow_edge: float = 3.0  # weight of edges against that distance
     crease_noise: float = 0.0032  # of the depth
-    agreement: float = 5.0  # logit that a cell's class gains if all within its hearing share it
+    agreement: float = 8.0  # logit that a cell's class gains if all within its hearing share it
     earshot: float = 40.0  # cells over which a message fades to 1/e
     quorum: float = 30.0  # cells that must be heard for half of that gain
     faintest_step: float = 0.015  # in the logarithm of colour, under which it is noise or shading
@@ -85,15 +85,16 @@ class PhotoThresholds(NamedTuple):
     edge_cost: float = 3.0  # of one of the network's edges, as so many such steps
     class_cells: int = 6  # of the smallest piece of a class
     fixture_cells: int = 25  # of the smallest door, window, picture or rug
-    other_planarity: float = 0.75  # least score of a fine plane that is of no known class
-    fixture_odds: float = 5.0  # on their probability: paint on a door is worse than a bare patch
+    other_planarity: float = 0.85  # least score of a fine plane that is of no known class
+    fixture_odds: float = 3.0  # on a door's or picture's: paint there is worse than a bare patch
     lowest_ceiling: float = 0.4  # metres from the camera; a nearer one is a shelf's underside
     # A view's mean strangeness from which it is no room, at two median depths in metres. The
     # network learnt few close-ups, so it must know one well to be trusted with its scale.
     strangeness: tuple[float, float] = (0.36, 0.52)
     close_up: tuple[float, float] = (1.55, 2.2)
-    wild: float = 0.72  # strangeness of a part of such a view, from which it holds no planes
-    sky: float = 0.3  # probability, likewise
+    outdoors: float = 0.58  # strangeness from which pure white at the top is taken for sky
+    wild: float = 0.72  # mean strangeness of a plane in such a view, from which it is none
+    sky: float = 0.3  # probability from which a cell of such a view is sky
 
 
 class ManhattanThresholds(NamedTuple):

@@ -15,10 +15,10 @@ def overlap_table(
     truth: np.ndarray,
     predicted: np.ndarray,
     weights: np.ndarray | None = None,
+    shape: tuple[int, int] | None = None,  # if there may be more labels than occur
 ) -> np.ndarray:
     """Pixel counts or summed `weights`: a row for each true label, a column for each predicted."""
-    rows = int(truth.max(initial=0)) + 1
-    columns = int(predicted.max(initial=0)) + 1
+    rows, columns = shape or (int(part.max(initial=0)) + 1 for part in (truth, predicted))
     pairs = truth.astype(np.int64).ravel() * columns + predicted.ravel()
     weights = None if weights is None else weights.ravel()
     return np.bincount(pairs, weights, rows * columns).reshape(rows, columns)

@@ -10,7 +10,8 @@ import numpy as np
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import AnyPath
 from planewise.properties.extents import plane_axes
-from planewise.results.plane import Choice, Plane
+from planewise.results.choices import Choice
+from planewise.results.plane import Plane
 
 Look = AnyPath | np.ndarray | Sequence[int]
 _WIDTHS = (0.001, 1000)  # metres

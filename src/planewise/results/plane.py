@@ -127,9 +127,6 @@ class Plane:
         return self._view
 
 
-Choice = int | str | Plane  # an id, a class, or a plane
-
-
 def equations_of(planes: Sequence[Plane]) -> np.ndarray:
     """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
     rows = np.zeros((max((plane.id for plane in planes), default=0) + 1, 4))

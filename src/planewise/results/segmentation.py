@@ -1,6 +1,6 @@
 """The public `Segmentation`: a result that can be asked, filtered, drawn, saved and exported."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import InitVar, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -26,11 +26,12 @@ from planewise.properties.measurements import Measurements, Scale
 from planewise.properties.objects import find_objects
 from planewise.properties.relief import in_plane_axes, make_relief
 from planewise.results import files
+from planewise.results.choices import Choice, chosen_planes, one_plane
 from planewise.results.export import ExportedView, export_files, planercnn_parameters
 from planewise.results.materials import Look, Material, materials_of, texture_axes
 from planewise.results.meshes import moved, triangulate
 from planewise.results.objects import StandingObject, describe_objects
-from planewise.results.plane import Choice, Plane, equations_of, measure_planes, recounted
+from planewise.results.plane import Plane, equations_of, measure_planes, recounted
 from planewise.results.scaling import (
     KnownLength,
     ScaleReference,
@@ -133,7 +134,7 @@ class Segmentation:
         if not 0 < min_height < np.inf:
             raise PlanewiseError(f"min_height is {min_height:g} m; give a positive height")
         depth = self._measured_depth()
-        plane = self._one(plane)
+        plane = one_plane(self.planes, plane)
         whole = self._unfiltered or self
         equations = whole.equations
         relief = make_relief(depth, whole.labels, equations, self.camera, plane.id, plane.pose)
@@ -143,7 +144,7 @@ class Segmentation:
     def height_map(self, plane: Choice) -> np.ndarray:
         """(H, W) float32 metres above the plane: negative below it, and NaN without depth."""
         points = points_of(self._measured_depth(), self.camera)
-        return in_plane_axes(points, self._one(plane).pose)[..., 2].copy()
+        return in_plane_axes(points, one_plane(self.planes, plane).pose)[..., 2].copy()
 
     def height_grid(self, plane: Choice, cell: float = 0.02, max_height: float = 2.0) -> HeightGrid:
         """The heights as seen from straight above the plane, in cells of `cell` metres.
@@ -151,7 +152,7 @@ class Segmentation:
         What is higher than `max_height`, such as a ceiling, is left out.
         """
         points = points_of(self._measured_depth(), self.camera)
-        plane = self._one(plane)
+        plane = one_plane(self.planes, plane)
         points = in_plane_axes(points, plane.pose)
         return make_height_grid(points, plane.pose, plane.rectangle, cell, max_height)
 
@@ -215,7 +216,7 @@ class Segmentation:
         surfaces = self._trimmed
         coats = []
         for index, (material, pixels) in enumerate(zip(materials, textures, strict=True)):
-            for plane in surfaces._chosen(material.planes, self.planes):
+            for plane in chosen_planes(surfaces.planes, material.planes, self.planes):
                 axes = texture_axes(plane, surfaces.planes, self.gravity)
                 aspect = pixels.shape[1] / pixels.shape[0]
                 coats.append(Coat(plane.id, index, material.to_repeats(axes, plane, aspect)))
@@ -381,34 +382,6 @@ class Segmentation:
                 f"({x}, {y}) lies outside the {width}x{height} image; give x and y in pixels"
             )
         return int(y + 0.5), int(x + 0.5)
-
-    def _one(self, choice: Choice | None) -> Plane:
-        if choice is None:  # what `floor` and `plane_at` give when they find nothing
-            raise PlanewiseError("the plane is None; check that the view has the one you asked for")
-        plane = self._chosen([choice])[0]
-        if isinstance(choice, Plane) and choice.offset != plane.offset:
-            raise PlanewiseError(f"plane {choice.id} is another result's; take one from `planes`")
-        return plane
-
-    def _chosen(
-        self, choices: Choice | Iterable[Choice], former: Sequence[Plane] = ()
-    ) -> list[Plane]:
-        """A class that no plane has may also be one that they had as the `former` planes."""
-        if isinstance(choices, str):
-            choices = choices.lower().replace(" ", "").split(",")
-        chosen: dict[int, Plane] = {}
-        for choice in choices if isinstance(choices, Iterable) else [choices]:
-            wanted = str(getattr(choice, "id", choice))
-            ids = {plane.id for plane in self.planes if wanted in (str(plane.id), plane.kind)}
-            ids = ids or {plane.id for plane in former if plane.kind == wanted}
-            found = {plane.id: plane for plane in self.planes if plane.id in ids}
-            if not found:
-                there = (
-                    ", ".join(f"{plane.id} ({plane.kind})" for plane in self.planes[:12]) or "none"
-                )
-                raise PlanewiseError(f"no plane is {wanted}; choose by id or class from: {there}")
-            chosen |= found
-        return list(chosen.values())
 
 
 load = Segmentation.load

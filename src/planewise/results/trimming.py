@@ -31,9 +31,8 @@ def trimmed(
     shape = labels[::step, ::step].shape
     cells = resize_nearest(labels, shape)
     cell_kinds = resize_nearest(seen_kinds, shape)
-    table = np.zeros((max(plane.id for plane in planes) + 1, _NO_PLANE + 1))
-    overlaps = overlap_table(cells, cell_kinds)
-    table[: len(overlaps), : overlaps.shape[1]] = overlaps
+    count = max(plane.id for plane in planes) + 1
+    table = overlap_table(cells, cell_kinds, shape=(count, _NO_PLANE + 1))
 
     kinds = np.full(len(table), _NO_PLANE)
     for plane in planes:

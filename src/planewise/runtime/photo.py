@@ -7,10 +7,10 @@ import numpy as np
 from planewise.core.camera import Camera
 from planewise.core.detail import Detail
 from planewise.core.frame import Frame
-from planewise.extraction.photo import coarse_planes, enlarged, finish_estimate
-from planewise.extraction.rooms import Photo, coarse_room, fine_room
+from planewise.extraction.photo import Photo, coarse_planes, enlarged, finish_estimate
+from planewise.extraction.rooms import coarse_room, fine_room
 from planewise.extraction.steps.manhattan import find_lines
-from planewise.extraction.strangeness import is_room, without_voids
+from planewise.extraction.strangeness import is_room, strange_planes
 from planewise.geometry.photo_grid import CLASSES, DEPTH, PATCH, token_grid
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import reduced, resize_color
@@ -51,20 +51,20 @@ class PhotoPipeline:
         small = reduced(color, _WORKING_PIXELS)
         maps = self.maps(small, camera)
         depth = maps[DEPTH]
-        lines = find_lines(small, camera)
-        if self._has_classes:
-            maps = without_voids(maps, small)
-        planes = coarse_planes(maps, lines, camera)
-        if not (self._has_classes and is_room(maps)):
+        photo = Photo(color, small, camera, find_lines(small, camera), maps)
+        if self._has_classes and not is_room(photo):
+            labels, planes, _ = strange_planes(photo, detail)
+            return Output(*finish_estimate(labels, planes, depth, camera), has_scale=False)
+        planes = coarse_planes(maps, photo.lines, camera)
+        if not self._has_classes:
             labels = enlarged(planes, depth, color, camera)
-            output = Output(*finish_estimate(labels, planes, depth, camera))
-            return output._replace(has_scale=not self._has_classes)
-        photo = Photo(color, small, camera, lines, maps)
-        room = (
+            return Output(*finish_estimate(labels, planes, depth, camera))
+        labels, planes, classes = (
             fine_room(photo, planes, self._matte)
             if detail == "fine"
             else coarse_room(photo, planes)
         )
-        labels, table, depth = finish_estimate(room.labels, room.planes, depth, camera)
-        kinds = [CLASSES[index] for index in room.classes[table.former_labels]]
-        return Output(labels, table, depth, kinds=kinds)
+        labels, table, depth = finish_estimate(labels, planes, depth, camera)
+        return Output(
+            labels, table, depth, kinds=[CLASSES[k] for k in classes[table.former_labels]]
+        )

@@ -20,6 +20,7 @@ _LEAST_GAIN = 2.0  # in the photo's own pixels, for which another pass is made
 _MOST_STRETCH = 4.0
 _SETTLED = 3.0  # a logit that finer pixels will not overturn
 _UNSETTLED = -1
+_BELOW_ONE = f32(1 - 1e-6)  # so that rounding takes no place beyond the last cell
 # Logits of a guess: under the first it allows for a hole, and over the second for the surface.
 _DOUBT_OF_SURFACE = 2.0
 _DOUBT_OF_REST = -4.0
@@ -28,9 +29,7 @@ _LEAST_HOLE = 6e-5  # of the image; a smaller one is a fleck of a carpet
 
 class Guesses(NamedTuple):
     logits: np.ndarray  # (S, h, w) of each surface, from which the network starts
-    raw_logits: (
-        np.ndarray
-    )  # (S, h, w) before they were mended, with the doubt that thin things cast
+    raw_logits: np.ndarray  # (S, h, w) before they were mended; thin things cast doubt in these
     fixtures: np.ndarray  # (h, w) bool: doors and the like, which may have their wall's very colour
 
 
@@ -108,6 +107,7 @@ def _settled(logits: list[np.ndarray]) -> np.ndarray:
 def cut_out(labels: np.ndarray, planes: np.ndarray, mattes: Mattes, color: np.ndarray) -> None:
     """Where a pixel shows a surface, overwrite the (H, W) `labels` from its (S, h, w) `planes`."""
     places = [((np.arange(pixels) + 0.5) / pixels).astype(f32) for pixels in color.shape[:2]]
+    places = [np.minimum(each, _BELOW_ONE) for each in places]
     _cut_out(labels, planes, *mattes, color, *places)
 
 

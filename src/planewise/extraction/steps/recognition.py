@@ -9,10 +9,11 @@ from planewise.geometry.photo_grid import CLASSES
 from planewise.metrics.partition import overlap_table
 
 OTHER, FLOOR, WALL, CEILING, SKY = map(CLASSES.index, ("other", "floor", "wall", "ceiling", "sky"))
+DOOR, WINDOW, PICTURE, RUG = map(CLASSES.index, ("door", "window", "picture", "rug"))
 ROOM = (FLOOR, WALL, CEILING)
 # Each connected piece of these is one plane. At the coarse detail it is part of this host.
-HOSTS = {CLASSES.index(name): WALL for name in ("door", "window", "picture")}
-HOSTS[CLASSES.index("rug")] = FLOOR
+HOSTS = {DOOR: WALL, WINDOW: WALL, PICTURE: WALL, RUG: FLOOR}
+FRAMED = (DOOR, WINDOW)
 
 _RIM = 5  # cells; a narrower strip of wall belongs to the plane beside it
 _HOST_SHARE = 0.2  # of a coarse plane, from which it is the wall or floor that holds the rest
@@ -21,12 +22,14 @@ _LEAST_SHARE = 0.03  # of a coarse plane, from which it is taken to hold some of
 
 def classes_of(probabilities: np.ndarray, thresholds: PhotoThresholds) -> np.ndarray:
     """(h, w) int32 index into `CLASSES`, from (K, h, w) probabilities."""
-    return without_specks(probabilities.argmax(axis=0).astype(np.int32), thresholds.class_cells)
+    classes = probabilities.argmax(axis=0).astype(np.int32)
+    classes[classes == SKY] = WINDOW  # from within a room
+    return without_specks(classes, thresholds.class_cells)
 
 
-def main_classes(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(N,) class of each of the (h, w) labels. A wall with a large window is a wall."""
-    table = _class_table(cells, classes)
+def main_classes(cells: np.ndarray, count: int, classes: np.ndarray) -> np.ndarray:
+    """(count,) class of each of the (h, w) labels. A wall with a large window is a wall."""
+    table = _class_table(cells, count, classes)
     main = table.argmax(axis=1)
     main[0] = OTHER
     for fixture, host in HOSTS.items():
@@ -38,7 +41,7 @@ def part_by_class(
     cells: np.ndarray, classes: np.ndarray, scores: np.ndarray, thresholds: PhotoThresholds
 ) -> np.ndarray:
     """From coarse (h, w) labels, with (N,) `scores`, to fine ones, each of one class."""
-    table = _class_table(cells, classes)
+    table = _class_table(cells, len(scores), classes)
     table[0] = 0
     totals = table.sum(axis=1, keepdims=True)
     kept = table >= thresholds.plane_cells
@@ -48,7 +51,6 @@ def part_by_class(
     # A rim of wall around a ceiling is a disagreement on their crease, and no plane.
     best_of_room = table[:, ROOM].max(axis=1, keepdims=True)
     kept[:, ROOM] &= table[:, ROOM] == best_of_room
-    kept[:, SKY] = False
     parts = (cells * len(CLASSES) + classes) * kept[cells, classes]
 
     for surface in ROOM:  # every cell of these belongs to some plane
@@ -70,7 +72,6 @@ def _add_pieces(parts: np.ndarray, mask: np.ndarray, least: int) -> None:
     parts[mask] = ((pieces + parts.max()) * is_large[pieces.astype(int)])[mask]
 
 
-def _class_table(cells: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(N, K) cells of each label and class."""
-    table = overlap_table(cells, classes)
-    return np.pad(table, [(0, 0), (0, len(CLASSES) - table.shape[1])])
+def _class_table(cells: np.ndarray, count: int, classes: np.ndarray) -> np.ndarray:
+    """(count, K) cells of each label and class."""
+    return overlap_table(cells, classes, shape=(count, len(CLASSES)))

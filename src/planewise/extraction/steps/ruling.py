@@ -17,7 +17,7 @@ from planewise.jit import kernel, subkernel
 _PIXELS = 640 * 480
 _TOLERANCE = 3.0  # within which a point of a boundary supports a line
 _REACH = 7.0  # on each side of the line, within which labels are changed
-_GAP = 7
+_GAP = 7  # that a crease closes
 _GAP_CONTRAST = 45.0  # grey levels
 _SHORTEST = 24
 _LEAST_FILL = 0.5  # points for each pixel of a line's length
@@ -27,8 +27,6 @@ _TRIALS = 48
 _SHIFTS = np.arange(-5, 5.01, 0.25)  # of a line's ends, onto an edge
 _PROBES = np.linspace(0.05, 0.95, 32)  # shares of a line's length at which the photo is read
 _FAINTEST_EDGE = 0.6  # grey levels for each pixel, averaged along it
-
-
 # (P, S, S) the shift of each probe, as an index, for each shift of the first end and of the second.
 _STEPS = np.arange(len(_SHIFTS))
 _MOVES = np.rint([(1 - share) * _STEPS[:, None] + share * _STEPS for share in _PROBES]).astype(int)
@@ -42,9 +40,10 @@ class _Line(NamedTuple):
 
 
 def rule_boundaries(
-    labels: np.ndarray, color: np.ndarray, straight: np.ndarray, is_room: np.ndarray
+    labels: np.ndarray, color: np.ndarray, leeway: np.ndarray, is_room: np.ndarray
 ) -> None:
-    """Alter the (H, W) int32 `labels` of each pair of planes for which (N, N) `straight` holds.
+    """Alter the (H, W) int32 `labels` of each pair of planes whose (N, N) `leeway` is not 0.
+    That is a factor on how far their boundary may move.
 
     Two planes for which (N,) `is_room` holds also close a narrow gap between them. The photo's
     `color` may have another size.
@@ -56,10 +55,10 @@ def rule_boundaries(
     small = _without_gaps(resize_nearest(labels, (rows, columns)), is_room)
     image = cv2.GaussianBlur(resize_color(color, (columns, rows)).astype(np.float32), (3, 3), 0.6)
     to_photo = np.array(labels.shape[::-1]) / (columns, rows)
-    for pair, points, steps in _boundaries(small, straight):
-        for line in _lines(points, steps):
-            ends = (_on_edge(line, image).ends + 0.5) * to_photo - 0.5
-            reach = _REACH * to_photo.mean()
+    for pair, points, steps in _boundaries(small, leeway):
+        for line in _lines(points, steps, leeway[pair]):
+            ends = (_on_edge(line, image, leeway[pair]).ends + 0.5) * to_photo - 0.5
+            reach = leeway[pair] * _REACH * to_photo.mean()
             _draw(labels, image, *pair, ends, line.across, reach, all(is_room[list(pair)]))
 
 
@@ -70,7 +69,7 @@ def _without_gaps(labels: np.ndarray, is_room: np.ndarray) -> np.ndarray:
 
 
 def _boundaries(
-    labels: np.ndarray, straight: np.ndarray
+    labels: np.ndarray, leeway: np.ndarray
 ) -> Iterator[tuple[tuple[int, int], np.ndarray, np.ndarray]]:
     """Each pair of labels, the (P, 2) points between them, and the step from first to second."""
     found = []
@@ -81,20 +80,20 @@ def _boundaries(
         first = np.minimum(own[v, u], other[v, u])
         second = np.maximum(own[v, u], other[v, u])
         sign = np.where(own[v, u] == first, 1, -1)
-        columns = [first * len(straight) + second, u + across / 2, v + down / 2]
-        found.append(
-            np.column_stack([*columns, sign * across, sign * down])[straight[first, second]]
-        )
+        columns = [first * len(leeway) + second, u + across / 2, v + down / 2]
+        rows = np.column_stack([*columns, sign * across, sign * down])
+        found.append(rows[leeway[first, second] > 0])
     table = np.vstack(found)
     codes, counts = np.unique(table[:, 0], return_counts=True)
     for code in codes[counts >= _SHORTEST]:
         rows = table[table[:, 0] == code]
-        yield divmod(int(code), len(straight)), rows[:, 1:3], rows[:, 3:]
+        yield divmod(int(code), len(leeway)), rows[:, 1:3], rows[:, 3:]
 
 
-def _lines(points: np.ndarray, steps: np.ndarray) -> Iterator[_Line]:
+def _lines(points: np.ndarray, steps: np.ndarray, leeway: float) -> Iterator[_Line]:
     """The straight stretches of one boundary, by RANSAC."""
     rng = np.random.default_rng(0)
+    tolerance = leeway * _TOLERANCE
     for _ in range(_MOST_LINES):
         if len(points) < _SHORTEST:
             return
@@ -102,8 +101,8 @@ def _lines(points: np.ndarray, steps: np.ndarray) -> Iterator[_Line]:
         normals = (ends - starts)[:, ::-1] * [1, -1] + 1e-6
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
         distances = abs(points @ normals.T - np.sum(starts * normals, axis=1))
-        support = np.maximum(1 - (distances / _TOLERANCE) ** 2, 0).sum(axis=0)
-        near = distances[:, support.argmax()] < _TOLERANCE
+        support = np.maximum(1 - (distances / tolerance) ** 2, 0).sum(axis=0)
+        near = distances[:, support.argmax()] < tolerance
         fitted = cv2.fitLine(points[near].astype(np.float32), cv2.DIST_HUBER, 1, 0.01, 0.01)
         along, centre = fitted.reshape(2, 2).astype(float)
         across = along[::-1] * [1, -1]
@@ -113,15 +112,16 @@ def _lines(points: np.ndarray, steps: np.ndarray) -> Iterator[_Line]:
             length = stretch[-1] - stretch[0]
             if length >= _SHORTEST and len(stretch) > _LEAST_FILL * length:
                 yield _Line(centre + stretch[[0, -1], None] * along, across)
-        left = abs((points - centre) @ across) > _REACH
+        left = abs((points - centre) @ across) > leeway * _REACH
         points = points[left]
         steps = steps[left]
 
 
-def _on_edge(line: _Line, image: np.ndarray) -> _Line:
+def _on_edge(line: _Line, image: np.ndarray, leeway: float) -> _Line:
     """Averaged along a line, even the edge between two white walls stands out of the noise."""
     points = line.ends[0] + _PROBES[:, None] * (line.ends[1] - line.ends[0])
-    grid = points[:, None] + _SHIFTS[:, None] * line.across
+    shifts = leeway * _SHIFTS[:, None] * line.across
+    grid = points[:, None] + shifts
     before, after = (_sampled(image, grid + side * line.across) for side in (-0.5, 0.5))
     slopes = after - before
     slopes = np.sign(slopes) * np.sqrt(abs(slopes))  # a faint, long edge beats a strong, short one
@@ -130,7 +130,7 @@ def _on_edge(line: _Line, image: np.ndarray) -> _Line:
     best = np.unravel_index((strengths * _PRIORS).argmax(), strengths.shape)
     if strengths[best] < _FAINTEST_EDGE:
         return line
-    return line._replace(ends=line.ends + _SHIFTS[list(best), None] * line.across)
+    return line._replace(ends=line.ends + shifts[list(best)])
 
 
 def _sampled(image: np.ndarray, places: np.ndarray) -> np.ndarray:

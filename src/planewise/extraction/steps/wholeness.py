@@ -8,41 +8,37 @@ import cv2
 import numpy as np
 
 from planewise.extraction.steps.consensus import log_color
-from planewise.extraction.steps.recognition import FLOOR, HOSTS, OTHER, ROOM
+from planewise.extraction.steps.recognition import FLOOR, FRAMED, HOSTS, OTHER, ROOM, RUG
 from planewise.extraction.thresholds import PhotoThresholds
 from planewise.geometry.labelmaps import region_means, without_specks
-from planewise.geometry.photo_grid import CLASSES
 from planewise.geometry.resample import resize_color
 
-_RUG = CLASSES.index("rug")
 _MAYBE_RUG = 0.15  # a rug's share of a cell's probability of being rug or floor
 _OUTLINE_WINDOW = 13  # cells
 _RUG_CONTRAST = 0.1  # in the logarithm of colour
 _MOST_UNSEEN = 1.0  # length of a rug's outline without that contrast, over the side of its square
-_FRAMED = [CLASSES.index(name) for name in ("door", "window")]
 _FRAME = 5  # cells
-_FLAT = 0.8
-_CONVEX = 0.8  # share of its hull that a fixture fills, from which the rest is taken for a mistake
+_FLAT = 0.8  # planarity
+_CONVEX = 0.85  # share of its hull that a fixture fills, from which the rest is taken for a mistake
 _ISLAND = 0.01  # of the image
 
 
 def settle_rugs(probabilities: np.ndarray, color: np.ndarray) -> None:
     """All that may be one rug becomes rug if it is likely and shows an outline, or else floor."""
-    ground = probabilities[_RUG] + probabilities[FLOOR]
-    shares = probabilities[_RUG] / (ground + 1e-6)
-    maybe = (cv2.blur(shares * ground, (5, 5)) > _MAYBE_RUG * cv2.blur(ground, (5, 5))) & (
-        ground > 0.5
-    )
+    ground = probabilities[RUG] + probabilities[FLOOR]
+    shares = probabilities[RUG] / (ground + 1e-6)
+    is_ground = ground > 0.5
+    maybe = is_ground & (cv2.blur((shares - _MAYBE_RUG) * ground, (5, 5)) > 0)
     count, pieces = cv2.connectedComponents(maybe.view(np.uint8), connectivity=4)
     is_likely = region_means(pieces, count, shares) > 0.5
-    unseen = _unseen_outline(maybe, (ground > 0.5) & ~maybe, color)
+    unseen = _unseen_outline(maybe, is_ground & ~maybe, color)
     sizes = np.bincount(pieces.ravel())
     is_outlined = region_means(pieces, count, unseen) * sizes < _MOST_UNSEEN * np.sqrt(sizes)
     is_rug = (is_likely & is_outlined).take(pieces)
     near_rug = cv2.dilate(is_rug.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
     odds = shares * (1 - _MAYBE_RUG) / _MAYBE_RUG
-    probabilities[_RUG] = ground * near_rug * odds / (odds + 1 - shares)
-    probabilities[FLOOR] = ground - probabilities[_RUG]
+    probabilities[RUG] = ground * near_rug * odds / (odds + 1 - shares)
+    probabilities[FLOOR] = ground - probabilities[RUG]
 
 
 def _unseen_outline(inside: np.ndarray, outside: np.ndarray, color: np.ndarray) -> np.ndarray:
@@ -60,7 +56,7 @@ def _unseen_outline(inside: np.ndarray, outside: np.ndarray, color: np.ndarray) 
 def add_frames(probabilities: np.ndarray, planarity: np.ndarray) -> None:
     """Whatever is flat, of no known class, and close around a door or a window is its frame."""
     classes = probabilities.argmax(axis=0)
-    for fixture in _FRAMED:
+    for fixture in FRAMED:
         distances = cv2.distanceTransform((classes != fixture).view(np.uint8), cv2.DIST_L2, 3)
         frame = (distances <= _FRAME) & (planarity > _FLAT)
         probabilities[fixture] += probabilities[OTHER] * frame
