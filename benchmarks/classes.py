@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from real_frames import data_folder
+from real_frames import NYU_CLASSES, UNLABELLED, data_folder
 from use import FLOOR_BAND, GRAVITY_TOLERANCE, HEIGHT_TOLERANCE, LEAST_FLOOR, rolled
 
 import planewise as pw
@@ -13,8 +13,6 @@ from planewise.geometry.rays import rays_of
 from planewise.io.images import read_labels
 from planewise.synth.frames import render_frame
 
-NYU_CLASSES = {"wall": 0, "floor": 1, "ceiling": 21}
-_UNLABELLED = 39
 _WALKS = ("lounge", "kitchen", "meeting")  # in their worlds, z is up and the floor is z = 0
 _WALK_STRIDE = 3
 
@@ -93,7 +91,7 @@ def class_ious(results: dict[str, pw.Segmentation]) -> dict[str, float]:
     for name, result in results.items():
         classes = read_labels(data_folder("nyu-test") / f"{name}.classes.png")
         for kind, number in NYU_CLASSES.items():
-            found = (result.filter(kind=kind).labels > 0) & (classes != _UNLABELLED)
+            found = (result.filter(kind=kind).labels > 0) & (classes != UNLABELLED)
             true = classes == number
             sums[kind] += np.sum(found & true), np.sum(found | true)
     return {kind: round(float(shared / either), 3) for kind, (shared, either) in sums.items()}
@@ -114,10 +112,9 @@ def main() -> None:
             f"{np.isinf(angles).mean():.0%} unknown"
         )
     walks(segmenter)
-    for ignore_depth in (False, True):
-        recording = pw.read_frames(data_folder("nyu-test"), ignore_depth=ignore_depth)
-        results = dict(zip(recording.names, map(segmenter, recording), strict=True))
-        print("nyu-test,", "colour alone" if ignore_depth else "with depth", class_ious(results))
+    recording = pw.read_frames(data_folder("nyu-test"))
+    results = dict(zip(recording.names, map(segmenter, recording), strict=True))
+    print("nyu-test", class_ious(results))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from real_frames import data_folder, raw_frames
+from real_frames import NYU_CLASSES, UNLABELLED, data_folder, raw_frames
 
 import planewise as pw
 from planewise.datasets import Dataset, open_dataset
@@ -13,9 +13,7 @@ from planewise.evaluation import evaluate
 from planewise.geometry.resample import resize_nearest
 from planewise.metrics.detection import Matches
 
-PAINTED_CLASSES = {"wall": 0, "floor": 1, "ceiling": 21}  # in NYU40, from 0
 FIXTURES = [7, 8, 10]  # doors, windows and pictures
-UNLABELLED = 39
 FALSE_SCALE = 1.5  # factor between predicted and measured depth
 # Thresholds were chosen on the even frames of each labelled set.
 PARTS = {"all": slice(None), "odd": slice(1, None, 2)}
@@ -35,7 +33,7 @@ def paint_counts(segmenter: pw.Segmenter, with_depth: bool = False) -> np.ndarra
     rows = []
     for labelled in open_dataset(data_folder("nyu-test"), ignore_depth=not with_depth):
         result = segmenter(labelled.frame)
-        parts = [labelled.classes[painted_pixels(result, kind)] for kind in PAINTED_CLASSES]
+        parts = [labelled.classes[painted_pixels(result, kind)] for kind in NYU_CLASSES]
         rows.append(
             [np.bincount(part, minlength=40) for part in (*parts, labelled.classes.ravel())]
         )
@@ -46,7 +44,7 @@ def paint_scores(counts: np.ndarray) -> dict[str, float]:
     *coats, total = counts.sum(axis=0)
     scores = {
         kind: coat[own] / (coat[:UNLABELLED].sum() + total[own] - coat[own])
-        for (kind, own), coat in zip(PAINTED_CLASSES.items(), coats, strict=True)
+        for (kind, own), coat in zip(NYU_CLASSES.items(), coats, strict=True)
     }
     scores["fixtures"] = coats[0][FIXTURES].sum() / total[FIXTURES].sum()
     return {name: round(float(score), 3) for name, score in scores.items()}

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import planewise as pw
 
+NYU_CLASSES = {"wall": 0, "floor": 1, "ceiling": 21}  # in NYU40, from 0
+UNLABELLED = 39
+
 
 def data_folder(name: str) -> Path:
     folder = Path(os.environ.get("PLANEWISE_DATA", "")) / name

@@ -8,8 +8,9 @@ from scenes import CAMERA
 from planewise.extraction.photo import Photo, coarse_planes, enlarged
 from planewise.extraction.rooms import coarse_room, fine_room
 from planewise.extraction.steps.consensus import agreed
+from planewise.extraction.steps.guessing import Guess
 from planewise.extraction.steps.manhattan import find_lines
-from planewise.extraction.steps.matting import Guesses, cut_out, find_mattes
+from planewise.extraction.steps.matting import cut_out, find_mattes
 from planewise.extraction.steps.ruling import rule_boundaries
 from planewise.extraction.steps.wholeness import settle_rugs
 from planewise.extraction.thresholds import PHOTO
@@ -88,8 +89,8 @@ def test_the_matte_cuts_out_a_lamp_stand_at_the_photos_resolution(matte, scale):
     light = 210 - 0.1 * columns - 40 / (1 + np.exp((480 - columns) / 4))  # with a soft shadow
     color = noisy(np.where(shade | stand, 50, light))
     rough = cv2.GaussianBlur(to_cells(np.roll(shade, 4 * scale, axis=1) + 0.5 * stand), (0, 0), 1)
-    logits = (5 - 10 * rough)[None]
-    mattes = find_mattes(Guesses(logits, logits, np.zeros(CELLS, bool)), color, matte)
+    guess = Guess(5 - 10 * rough, rough > 0.5, rough < 0.5, np.zeros(CELLS, bool))
+    mattes = find_mattes([guess], color, matte)
     labels = np.zeros(rows.shape, np.int32)
     cut_out(labels, np.ones((1, *CELLS), np.int32), mattes, color)
     assert np.mean(labels[stand] == 0) > 0.9

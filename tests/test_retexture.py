@@ -124,7 +124,8 @@ def test_with_depth_the_colour_spares_a_picture_and_fills_a_hole():
     seen = replace(seen, planes=[replace(plane, recognised_as=kind) for plane, kind in kinds])
     measured = replace(wall(plain(220), ~hole), recognise=lambda frame: seen)
     is_painted = measured.retexture("wall", "red")[..., 1] < 110
-    assert np.mean(is_painted != ~picture) < 1e-4
+    beside = cv2.dilate(np.uint8(picture), np.ones((5, 5), np.uint8)) > 0  # its soft edge
+    assert is_painted[~beside].all() and not is_painted[picture].any()
 
     door = replace(seen, planes=[replace(plane, recognised_as="door") for plane in seen.planes])
     measured = replace(measured, recognise=lambda frame: door)

@@ -84,12 +84,16 @@ def enlarged(
     planes: CellPlanes, depth: np.ndarray, color: np.ndarray, camera: Camera
 ) -> np.ndarray:
     """The labels at the photo's size, without specks or cells that the (h, w) `depth` refutes."""
-    cells, fits, _ = planes
-    ratio = planar_depth(cells, to_equations(fits), camera.resize(*cells.shape[::-1])) / depth
-    cells = cells * ((ratio < _MOST_RATIO) & (ratio > 1 / _MOST_RATIO))
+    cells = unrefuted(planes.cells, planes.fits, depth, camera)
     for _ in range(2):  # two specks side by side first become one
         cells = without_specks(cells, _SPECK * cells.size)
     return follow_edges(cells, color)
+
+
+def unrefuted(cells: np.ndarray, fits: np.ndarray, depth: np.ndarray, camera: Camera) -> np.ndarray:
+    """The (h, w) labels, with 0 where a cell's plane lies far from its predicted `depth`."""
+    ratio = planar_depth(cells, to_equations(fits), camera.resize(*cells.shape[::-1])) / depth
+    return cells * ((ratio < _MOST_RATIO) & (ratio > 1 / _MOST_RATIO))
 
 
 def finish_estimate(

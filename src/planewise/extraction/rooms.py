@@ -5,14 +5,21 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from planewise.extraction.photo import CellPlanes, Photo, enlarged, fit_planes, largest_labels
+from planewise.extraction.photo import (
+    CellPlanes,
+    Photo,
+    enlarged,
+    fit_planes,
+    largest_labels,
+    unrefuted,
+)
 from planewise.extraction.steps.consensus import agreed
-from planewise.extraction.steps.matting import Guesses, MatteNetwork, cut_out, find_mattes
+from planewise.extraction.steps.guessing import make_guesses
+from planewise.extraction.steps.matting import MatteNetwork, cut_out, find_mattes
 from planewise.extraction.steps.recognition import (
     CEILING,
     DOOR,
     FRAMED,
-    HOSTS,
     OTHER,
     PICTURE,
     ROOM,
@@ -31,15 +38,17 @@ from planewise.extraction.steps.wholeness import (
 )
 from planewise.extraction.thresholds import PHOTO, PhotoThresholds
 from planewise.geometry import photo_grid as channels
-from planewise.geometry.labelmaps import nearest_labels, relabel
+from planewise.geometry.labelmaps import nearest_labels, region_means, relabel
 from planewise.geometry.surfaces import to_equations
 
 _PARALLEL = np.cos(np.radians(5))
 _CREASE = np.cos(np.radians(40))  # between the normals of two faces that meet in a line
-_CREASE_LEEWAY = 2.0
-_SURE_FIXTURE = 0.7  # probability from which colour cannot turn a door into wall
+_CREASE_LEEWAY = 2.0  # on how far a boundary may move onto its line
+_FRAME_LEEWAY = 0.6
+_LARGEST_SIDE = 0.1  # of the image; a larger wall is believed
 _SAME_WALL = 0.04  # share by which two pieces' distances from the camera may differ
 _SAME_LEVEL = 0.2  # the same for floors and ceilings, of which a room has fewer
+_MOST_OFFERS = 4
 _THING_REACH = 3  # cells by which a thing's plane may spread into the room's outline
 
 
@@ -70,32 +79,56 @@ def fine_room(
     cells = relabel(cells, _same_surfaces(planes.fits, classes))
     planes = fit_planes(largest_labels(cells), photo.maps, photo.lines, photo.camera)
     classes = main_classes(planes.cells, len(planes.fits), cell_classes)
-    is_near = to_equations(planes.fits)[:, 3] < thresholds.lowest_ceiling
-    classes[(classes == CEILING) & is_near] = OTHER
+    is_false = _false_surfaces(photo, planes, classes, thresholds)
+    classes[is_false] = OTHER
+    probabilities[ROOM, ...] *= ~is_false[planes.cells]
 
-    labels = _outlined(photo, planes.cells, classes, probabilities, network)
+    labels = _outlined(photo, planes, classes, probabilities, network)
     rule_creases(labels, photo, planes.fits, classes)
     return ClassedPlanes(labels, planes, classes)
 
 
+def _false_surfaces(
+    photo: Photo, planes: CellPlanes, classes: np.ndarray, thresholds: PhotoThresholds
+) -> np.ndarray:
+    """(N,) bool: a small, doubtful wall is mostly furniture, and a near ceiling a shelf."""
+    beliefs = region_means(planes.cells, len(classes), photo.maps[channels.CLASSED][WALL])
+    is_small = np.bincount(planes.cells.ravel()) < _LARGEST_SIDE * planes.cells.size
+    least = np.full(len(classes), thresholds.least_wall)
+    least[planes.cells[[0, -1]]] = thresholds.least_cut_wall
+    least[planes.cells[:, [0, -1]]] = thresholds.least_cut_wall
+    is_side = (classes == WALL) & is_small & (beliefs < least)
+    is_near = to_equations(planes.fits)[:, 3] < thresholds.lowest_ceiling
+    return is_side | ((classes == CEILING) & is_near)
+
+
 def _outlined(
     photo: Photo,
-    cells: np.ndarray,
+    planes: CellPlanes,
     classes: np.ndarray,
     probabilities: np.ndarray,
     network: MatteNetwork,
 ) -> np.ndarray:
     """The labels at the photo's size, with the room's surfaces drawn by the `matte` network."""
-    cell_classes = classes[cells]
-    labels = follow_edges(_things(cells, np.isin(cell_classes, ROOM)), photo.color)
+    things = _things(planes.cells, np.isin(classes[planes.cells], ROOM))
+    things = unrefuted(things, planes.fits, photo.maps[channels.DEPTH], photo.camera)
+    labels = follow_edges(things, photo.color)
     if in_view := [surface for surface in ROOM if surface in classes]:
-        raw = photo.maps[channels.CLASSED]
-        is_sure = raw[[OTHER, *HOSTS]].sum(axis=0) > _SURE_FIXTURE
-        fixtures = np.isin(cell_classes, list(HOSTS)) & is_sure
-        guesses = Guesses(_logits(probabilities[in_view]), _logits(raw[in_view]), fixtures)
-        owners = [nearest_labels(cells, cell_classes == surface) for surface in in_view]
+        guesses = make_guesses(in_view, probabilities, photo.maps[channels.CLASSED], photo.small)
+        owners = [_owners(photo, planes, classes == surface) for surface in in_view]
         cut_out(labels, np.array(owners), find_mattes(guesses, photo.small, network), photo.color)
     return labels
+
+
+def _owners(photo: Photo, planes: CellPlanes, is_offered: np.ndarray) -> np.ndarray:
+    """(h, w) label of the nearest offered plane that the depth allows, or else of the largest."""
+    cells, fits, _ = planes
+    offers = [nearest_labels(cells, is_offered[cells])]
+    offers += [np.full_like(cells, label) for label in np.flatnonzero(is_offered)[:_MOST_OFFERS]]
+    owners = np.zeros_like(cells)
+    for offer in offers:
+        owners += (owners == 0) * unrefuted(offer, fits, photo.maps[channels.DEPTH], photo.camera)
+    return owners
 
 
 def _mended(photo: Photo, thresholds: PhotoThresholds) -> np.ndarray:
@@ -129,17 +162,13 @@ def _things(cells: np.ndarray, is_room: np.ndarray) -> np.ndarray:
     return nearest_labels(cells * ~is_room, ~is_room) * (distances <= _THING_REACH)
 
 
-def _logits(probabilities: np.ndarray) -> np.ndarray:
-    own = probabilities.clip(1e-4, 1 - 1e-4)
-    return np.log(own / (1 - own))
-
-
 def rule_creases(labels: np.ndarray, photo: Photo, fits: np.ndarray, classes: np.ndarray) -> None:
     """A room's surfaces, doors and windows meet in lines, as do the faces of furniture."""
     normals = to_equations(fits)[:, :3]
-    is_built = np.isin(classes, ROOM + FRAMED)
-    leeway = 1.0 * (is_built[:, None] & is_built)
+    is_room = np.isin(classes, ROOM)
+    own_leeway = is_room + _FRAME_LEEWAY * np.isin(classes, FRAMED)
+    leeway = np.minimum(own_leeway[:, None], own_leeway)
     # No class tells two walls apart, so their boundary is the roughest.
     leeway[(classes[:, None] == classes) & (abs(normals @ normals.T) < _CREASE)] = _CREASE_LEEWAY
     leeway[0] = 0
-    rule_boundaries(labels, photo.small, leeway, np.isin(classes, ROOM))
+    rule_boundaries(labels, photo.small, leeway, is_room)

@@ -76,7 +76,7 @@ class PhotoThresholds(NamedTuple):
     tolerance: float = 0.4  # how far from its plane a cell may lie, over its depth
     grow_edge: float = 3.0  # weight of edges against that distance
     crease_noise: float = 0.0032  # of the depth
-    agreement: float = 8.0  # logit that a cell's class gains if all within its hearing share it
+    agreement: float = 4.5  # logit that a cell's class gains if all within its hearing share it
     earshot: float = 40.0  # cells over which a message fades to 1/e
     quorum: float = 30.0  # cells that must be heard for half of that gain
     faintest_step: float = 0.015  # in the logarithm of colour, under which it is noise or shading
@@ -87,6 +87,8 @@ class PhotoThresholds(NamedTuple):
     fixture_cells: int = 25  # of the smallest door, window, picture or rug
     other_planarity: float = 0.85  # least score of a fine plane that is of no known class
     fixture_odds: float = 3.0  # on a door's or picture's: paint there is worse than a bare patch
+    least_wall: float = 0.6  # mean probability of a small plane that is a wall
+    least_cut_wall: float = 0.76  # the same at the image's edge, which hides what a thing is
     lowest_ceiling: float = 0.4  # metres from the camera; a nearer one is a shelf's underside
     # A view's mean strangeness from which it is no room, at two median depths in metres. The
     # network learnt few close-ups, so it must know one well to be trusted with its scale.

@@ -20,6 +20,13 @@ def _named(**members: nn.Module | nn.Parameter) -> nn.Module:
     return module
 
 
+def _bicubic(length: int, like: Tensor) -> Tensor:
+    """The matrix that resizes one side of the position table. ONNX Runtime multiplies by two of
+    these many times as fast as it resizes the table."""
+    identity = torch.eye(_TRAINED_SIDE, device=like.device)[None, None]
+    return functional.interpolate(identity, (length, _TRAINED_SIDE), mode="bicubic")[0, 0]
+
+
 class _Block(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -68,7 +75,9 @@ class Dinov2(nn.Module):
         rows, columns = patches.shape[-2:]
         table = own("position_embeddings")
         grid = table[:, 1:].reshape(1, _TRAINED_SIDE, _TRAINED_SIDE, width).permute(0, 3, 1, 2)
-        patches = patches + functional.interpolate(grid, (rows, columns), mode="bicubic")
+        with torch.autocast(grid.device.type, enabled=False):
+            positions = _bicubic(rows, grid) @ grid @ _bicubic(columns, grid).T
+        patches = patches + positions
         first = (own("cls_token") + table[:, :1]).expand(patches.shape[0], -1, -1)
         tokens = torch.cat([first, patches.flatten(2).transpose(1, 2)], dim=1)
         tapped = []

@@ -14,7 +14,7 @@ KnownLength = tuple[Sequence[float], Sequence[float], float]
 _METRES = (0.001, 1000)
 _LEAST_PIXELS = 5  # between the ends of a length
 _LOOKING_DOWN = np.array([0, 0.7, 0.7])  # gravity, for a close-up that does not tell
-_FACING_UP = 0.75  # cosine of the largest angle between the ground's normal and up
+_FACING_UP = 0.65  # cosine of the largest angle between the ground's normal and up
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class ScaleReference:
 
     @property
     def metres(self) -> float:
-        return self.camera_height or 0 if self.length is None else self.length[2]
+        return self.length[2] if self.length else (self.camera_height or 0)
 
 
 def length_between(length: KnownLength, point_at: Callable[..., np.ndarray | None]) -> float:

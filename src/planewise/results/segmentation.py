@@ -238,18 +238,20 @@ class Segmentation:
         else:
             factor = reference.metres / length_between(length, self.point_at)
         origin = f"predicted, and scaled to {reference.name}"
-        classes = self.measurements.classes
+        planes = [
+            replace(plane, offset=plane.offset * factor, rms=plane.rms * factor)
+            for plane in self.planes
+        ]
+        if self.scale == "unknown":  # a scale does not make it a room
+            planes = [replace(plane, recognised_as="unknown") for plane in planes]
         scaled = replace(
             self,
-            planes=[
-                replace(plane, offset=plane.offset * factor, rms=plane.rms * factor)
-                for plane in self.planes
-            ],
+            planes=planes,
             scale="estimated",
             depth=None if self.depth is None else self.depth * np.float32(factor),
             source=replace(self.source, depth_unit_origin=origin),
         )
-        scaled.measurements.adopt(classes)
+        scaled.measurements.adopt(self.measurements.classes)
         return scaled
 
     def save(self, path: AnyPath) -> None:

@@ -13,6 +13,8 @@ _MOST_GLARE = 0.55  # above the usual brightness; stronger light only comes near
 # alone, as logarithms. Beyond that it had another paint.
 _LIGHT_SPREAD = 0.3
 _TINT_SPREAD = 0.09
+_EVENING = 0.7  # share of that brightness which goes too, where the paint was another
+_LEAST_ACCENT = 0.08  # share of the painted pixels
 _PATTERN = (0.008, 0.02)  # a plane's usual contrast: up to which it is plain, and from which not
 _PATTERN_WINDOW = 13  # pixels at half the size
 _DIMMEST_EXPOSURE = 0.7
@@ -84,13 +86,16 @@ def _gains(colors: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     # The reference is the plane in the middle by brightness, where each counts by its size.
     order = np.argsort(levels[present, 0])
     middle = present[order[np.searchsorted(np.cumsum(sizes[order]), 0.55 * sizes.sum())]]
-    otherness = (abs(tints - tints[middle]).max(axis=1, keepdims=True) / _TINT_SPREAD - 1).clip(
-        0, 1
-    )
-    kept = (levels - levels[middle]).clip(-_LIGHT_SPREAD, _LIGHT_SPREAD) * (1 - 0.7 * otherness)
+    levels_apart = levels - levels[middle]
+    tints_apart = tints - tints[middle]
+    spreads = np.hstack([levels_apart / _LIGHT_SPREAD, tints_apart / _TINT_SPREAD])
+    otherness = (abs(spreads).max(axis=1, keepdims=True) - 1).clip(0, 1)
+    kept = levels_apart.clip(-_LIGHT_SPREAD, _LIGHT_SPREAD) * (1 - _EVENING * otherness)
     kept -= np.average(kept[present, 0], weights=sizes)
-    gains = np.exp(kept + (tints - tints[middle]) * (1 - otherness) - usual)
-    gains[np.setdiff1d(np.arange(count), present)] = gains[middle]
+    gains = np.exp(kept + tints_apart * (1 - otherness) - usual)
+    # A small plane is more likely a dim piece of a wall, and its own factors would leave a seam.
+    is_small = np.bincount(labels, minlength=count) < _LEAST_ACCENT * len(labels)
+    gains[is_small] = gains[middle]
     return gains
 
 

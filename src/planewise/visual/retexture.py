@@ -4,6 +4,7 @@ A pixel on an outline holds some of the surface and some of what stands before i
 surface's share is exchanged, so that the old colour leaves no halo.
 """
 
+from bisect import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ from planewise.visual.mipmaps import Mipmaps, Rgb, make_mipmaps, mixed, rgb_of, 
 f32 = np.float32
 
 _LIGHT_PIXELS = 800 * 600  # of the copy of the photo on which the light is estimated
-_PIXELS_PER_REACH = 1500  # of the longer side, for each further pixel that an outline is wide
+_REACH_SIDES = (600, 2400, 3600, 6000)  # from each such longer side, an outline is a pixel wider
 _CLEAR_CONTRAST = 24  # grey levels across an outline, from which colour tells the shares
 _LEEWAY = f32(12)
 _GLARE = 70  # grey levels that light of twice the usual strength adds to any colour
@@ -86,7 +87,7 @@ def lay_textures(
         (f32(columns / camera.width), f32(rows / camera.height)),
     )
     old_paint = filled(small.astype(f32), own_pixels(cells * (laid >= 0)))
-    reach = 2 + max(labels.shape) // _PIXELS_PER_REACH
+    reach = 1 + bisect(_REACH_SIDES, max(labels.shape))
     outlines = _outlines(labels, texture_of, reach)
     result = picture.copy()
     share_out(
@@ -251,7 +252,8 @@ def _on_outline(
     by_color = max(by_color, f32(1) - _LEEWAY * (f32(1) - by_place), f32(0))
     by_color = min(by_color, _LEEWAY * by_place, f32(1))
     trust = min(contrast / f32(3 * _CLEAR_CONTRAST**2), f32(1))
-    cover = by_place + trust * (by_color - by_place)
+    feathered = max(f32(2) * by_place - f32(1), f32(0))  # in doubt, keep off what stands in front
+    cover = feathered + trust * (by_color - feathered)
     rest = _clipped(mixed(behind, own, f32(1) / max(f32(1) - cover, f32(1e-3))))
     return mixed(mixed(own, rest, trust), coat, cover)
 

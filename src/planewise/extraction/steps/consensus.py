@@ -43,6 +43,13 @@ def log_color(color: np.ndarray) -> np.ndarray:
     return np.log(color + np.float32(_BLACK_LEVEL))
 
 
+def mean_nearby(image: np.ndarray, mask: np.ndarray, window: int) -> np.ndarray:
+    """(h, w, 3) mean of the float32 image over those cells of each window that are in the mask."""
+    weights = mask.astype(np.float32)[..., None]
+    sums = cv2.blur(np.dstack([image * weights, weights]), (window, window))
+    return sums[..., :3] / (sums[..., 3:] + 1e-6)
+
+
 def _links(edges: np.ndarray, color: np.ndarray, thresholds: PhotoThresholds) -> list[np.ndarray]:
     """(h, w) float32 share of a message that enters each cell from the left, and from above."""
     rows, columns = edges.shape

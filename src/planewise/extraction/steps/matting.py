@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from planewise.extraction.steps.guessing import Guess
 from planewise.geometry.photo_grid import MATTE_MULTIPLE, SUREST, shaped
 from planewise.geometry.resample import resize_color
 from planewise.jit import kernel, subkernel, widen
@@ -18,19 +19,10 @@ MatteNetwork = Callable[..., list[np.ndarray]]
 _PASSES = (512 * 384, 1152 * 864)  # pixels of the images that it sees, one after the other
 _LEAST_GAIN = 2.0  # in the photo's own pixels, for which another pass is made
 _MOST_STRETCH = 4.0
-_SETTLED = 3.0  # a logit that finer pixels will not overturn
+_RULED_OUT = -3.0  # a logit that finer pixels will not overturn
 _UNSETTLED = -1
 _BELOW_ONE = f32(1 - 1e-6)  # so that rounding takes no place beyond the last cell
-# Logits of a guess: under the first it allows for a hole, and over the second for the surface.
-_DOUBT_OF_SURFACE = 2.0
-_DOUBT_OF_REST = -4.0
 _LEAST_HOLE = 6e-5  # of the image; a smaller one is a fleck of a carpet
-
-
-class Guesses(NamedTuple):
-    logits: np.ndarray  # (S, h, w) of each surface, from which the network starts
-    raw_logits: np.ndarray  # (S, h, w) before they were mended; thin things cast doubt in these
-    fixtures: np.ndarray  # (h, w) bool: doors and the like, which may have their wall's very colour
 
 
 class Mattes(NamedTuple):
@@ -38,7 +30,7 @@ class Mattes(NamedTuple):
     settled: np.ndarray  # (h, w) int8: the surface from 1, 0 for none, or _UNSETTLED
 
 
-def find_mattes(guesses: Guesses, color: np.ndarray, network: MatteNetwork) -> Mattes:
+def find_mattes(guesses: list[Guess], color: np.ndarray, network: MatteNetwork) -> Mattes:
     """For the (H, W, 3) uint8 photo."""
     height, width = color.shape[:2]
     passes = [_PASSES[0]]
@@ -46,30 +38,47 @@ def find_mattes(guesses: Guesses, color: np.ndarray, network: MatteNetwork) -> M
         passes.append(min(height * width, _PASSES[1]))
     sizes = [shaped(width / height, area, MATTE_MULTIPLE, _MOST_STRETCH) for area in passes]
     finest = resize_color(color, sizes[-1])
-    barred = cv2.erode(guesses.fixtures.view(np.uint8), np.ones((3, 3), np.uint8))
-    logits = list(guesses.logits)
+    logits = [guess.logits for guess in guesses]
     for size in sizes:
         pixels = resize_color(finest, size).transpose(2, 0, 1).astype(f32, order="C")
-        models = [network(color=pixels, guess=cv2.resize(each, size)[None])[0] for each in logits]
+        models = [_model(network, pixels, cv2.resize(each, size)) for each in logits]
         logits = [_logits(model, pixels).clip(-SUREST, SUREST) for model in models]
-        for model, own, guess in zip(models, logits, guesses.raw_logits, strict=True):
-            _overrule(model, own, guess, barred)
+        for model, own, guess in zip(models, logits, guesses, strict=True):
+            _overrule(model, own, guess)
     return Mattes(np.array(models), _settled(logits))
 
 
-def _overrule(model: np.ndarray, logits: np.ndarray, guess: np.ndarray, barred: np.ndarray) -> None:
-    """Take back, in the `model` and its `logits`, what colour alone suggested: a hole in a surface
-    or a speck of one where the `guess` had no doubt at all, and anything in the `barred` cells."""
-    size = model.shape[:0:-1]
-    guess = cv2.resize(guess, size)
+def _model(network: MatteNetwork, pixels: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """The network's answer. It is spared the half of the image in which the surface cannot be."""
+    height, width = guess.shape
+    half = MATTE_MULTIPLE * (height // (2 * MATTE_MULTIPLE))
+    rows = np.flatnonzero(guess.max(axis=1) > _RULED_OUT)
+    top = 0
+    bottom = height
+    if len(rows) and rows[-1] < half - 2 * MATTE_MULTIPLE:
+        bottom = half
+    elif len(rows) and rows[0] > height - half + 2 * MATTE_MULTIPLE:
+        top = height - half
+    model = np.zeros((4, height // 2, width // 2), f32)
+    model[3] = -SUREST
+    seen = np.ascontiguousarray(pixels[:, top:bottom])
+    model[:, top // 2 : bottom // 2] = network(color=seen, guess=guess[None, top:bottom])[0]
+    return model
+
+
+def _overrule(model: np.ndarray, logits: np.ndarray, guess: Guess) -> None:
+    """Take back, in the `model` and its `logits`, what the guess does not allow."""
     block = np.ones((2, 2), np.uint8)
-    holes, specks = (
+    holes, pieces = (
         cv2.dilate(part.view(np.uint8), block)[1::2, 1::2] for part in (logits < 0, logits > 0)
     )
-    is_barred = cv2.resize(barred * 255, size) > 127
+    may_be_hole, may_be_piece, is_barred = (
+        cv2.resize(cells * np.uint8(255), holes.shape[::-1]) > 127
+        for cells in (guess.holes, guess.pieces, guess.barred)
+    )
     for sign, cells in (
-        (1, _unfounded(holes, guess < _DOUBT_OF_SURFACE, _LEAST_HOLE * holes.size)),
-        (-1, _unfounded(specks, guess > _DOUBT_OF_REST, 0) | is_barred),
+        (1, _unfounded(holes, may_be_hole, _LEAST_HOLE * holes.size)),
+        (-1, _unfounded(pieces, may_be_piece, 0) | is_barred),
     ):
         model[:, cells] = np.array([0, 0, 0, sign * SUREST])[:, None]
         logits[cells.repeat(2, axis=0).repeat(2, axis=1)] = sign * SUREST
@@ -98,8 +107,8 @@ def _settled(logits: list[np.ndarray]) -> np.ndarray:
     settled = np.zeros(logits[0][1::2, 1::2].shape, np.int8)
     possible = np.zeros_like(settled)
     for surface, own in enumerate(logits, start=1):
-        possible += cv2.dilate((own > -_SETTLED).view(np.uint8), around)[1::2, 1::2] > 0
-        settled[cv2.erode((own > _SETTLED).view(np.uint8), around)[1::2, 1::2] > 0] = surface
+        possible += cv2.dilate((own > _RULED_OUT).view(np.uint8), around)[1::2, 1::2] > 0
+        settled[cv2.erode((own > 0).view(np.uint8), around)[1::2, 1::2] > 0] = surface
     settled[possible != (settled > 0)] = _UNSETTLED
     return settled
 

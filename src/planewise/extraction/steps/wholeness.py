@@ -7,7 +7,7 @@ Probabilities here are (K, h, w), and each function alters them.
 import cv2
 import numpy as np
 
-from planewise.extraction.steps.consensus import log_color
+from planewise.extraction.steps.consensus import log_color, mean_nearby
 from planewise.extraction.steps.recognition import FLOOR, FRAMED, HOSTS, OTHER, ROOM, RUG
 from planewise.extraction.thresholds import PhotoThresholds
 from planewise.geometry.labelmaps import region_means, without_specks
@@ -21,6 +21,7 @@ _FRAME = 5  # cells
 _FLAT = 0.8  # planarity
 _CONVEX = 0.85  # share of its hull that a fixture fills, from which the rest is taken for a mistake
 _ISLAND = 0.01  # of the image
+_AMID = 0.7  # share of its rim
 
 
 def settle_rugs(probabilities: np.ndarray, color: np.ndarray) -> None:
@@ -44,11 +45,7 @@ def settle_rugs(probabilities: np.ndarray, color: np.ndarray) -> None:
 def _unseen_outline(inside: np.ndarray, outside: np.ndarray, color: np.ndarray) -> np.ndarray:
     """(h, w) float32: 1 in the cells of one mask that touch the other and look like it."""
     image = log_color(resize_color(color, inside.shape[::-1]))
-    means = []
-    for mask in (inside, outside):
-        weights = mask.astype(np.float32)[..., None]
-        sums = cv2.blur(np.dstack([image * weights, weights]), (_OUTLINE_WINDOW,) * 2)
-        means.append(sums[..., :3] / (sums[..., 3:] + 1e-6))
+    means = [mean_nearby(image, mask, _OUTLINE_WINDOW) for mask in (inside, outside)]
     touches = inside & (cv2.dilate(outside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
     return (touches & (abs(means[0] - means[1]).max(axis=2) < _RUG_CONTRAST)).astype(np.float32)
 
@@ -74,7 +71,7 @@ def sink_islands(probabilities: np.ndarray) -> None:
             cv2.dilate(pieces.astype(np.uint16), np.ones((3, 3), np.uint8)).astype(np.int32) * ~own
         )
         for sea in (other for other in ROOM if other != surface):
-            is_amid = region_means(rims, count, (classes == sea).astype(np.float32)) > 0.9
+            is_amid = region_means(rims, count, (classes == sea).astype(np.float32)) > _AMID
             sunk = is_amid.take(pieces + rims)
             probabilities[sea] += probabilities[surface] * sunk
             probabilities[surface][sunk] = 0
