@@ -137,6 +137,8 @@ def test_offline_and_without_pytorch(run, folder, tmp_path):
     failed = without_torch(*command, **offline)
     assert failed.returncode == 1 and failed.stderr.count("\n") == 1
     assert "dinov2-base.safetensors" in failed.stderr and "PLANEWISE_BACKBONES" in failed.stderr
+    painted = without_torch("retexture", folder, "--color", "red", "-o", tmp_path, **offline)
+    assert painted.returncode == 0 and "may be painted with their wall" in painted.stderr
     assert run("models", "--download", "--to", tmp_path / "copy")[0] == 0
     assert (
         without_torch(*command, **offline, PLANEWISE_BACKBONES=str(tmp_path / "copy")).returncode

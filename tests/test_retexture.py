@@ -1,5 +1,6 @@
 """Laying textures and colours on planes."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import cv2
@@ -173,3 +174,8 @@ def test_the_command_lays_each_material_as_the_library_does(run, folder, tmp_pat
 def test_the_command_drops_no_option_in_silence(run, folder, tmp_path, options, cause):
     status, _, err = run("retexture", folder, *options.split(), "-o", tmp_path)
     assert status == 1 and cause in err
+
+
+def test_a_result_with_depth_can_still_be_copied(segmenter, folder):
+    result = segmenter(pw.read_frames(folder)[0])
+    assert np.array_equal(deepcopy(result).retexture(1, "red"), result.retexture(1, "red"))

@@ -237,7 +237,7 @@ class Segmentation:
             factor = reference.metres / height_above_ground(self.planes, self.gravity)
         else:
             factor = reference.metres / length_between(length, self.point_at)
-        origin = f"predicted, and scaled to {reference.name}"
+        origin = f"predicted, and scaled to {reference.name} of {reference.metres:g} m"
         planes = [
             replace(plane, offset=plane.offset * factor, rms=plane.rms * factor)
             for plane in self.planes

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from importlib import import_module
 from threading import Lock
 from typing import Any, NamedTuple
@@ -60,8 +60,7 @@ class Segmenter:
         if detail is not None:
             check_choice("detail", detail, DETAILS)
         self._named = model
-        self._device = device
-        self._threads = threads
+        self._recognise = partial(_recognise, device=device, threads=threads)
         self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads, detail=detail))
         # A wrong name or a missing GPU is reported now. The default waits for the first frame,
@@ -106,7 +105,7 @@ class Segmenter:
             scale=scale,
             depth=output.depth,
             up_probabilities=output.up,
-            recognise=self._recognise if scale == "measured" else None,
+            recognise=self._recognise if scale == "measured" and not prompts else None,
             source=source,
             frame=frame,
             counted=True,
@@ -116,22 +115,27 @@ class Segmenter:
         """The results in order, from several frames at a time. A GPU takes them in batches."""
         return in_order(self, frames, workers or default_workers())
 
-    def _recognise(self, frame: Frame) -> Segmentation | None:
-        """What the colour alone shows, for retexturing planes that were found in depth."""
-        try:
-            return self._colour_segmenter(replace(frame, depth=None))
-        except PlanewiseError as error:  # depth needs no download, and must work without one
-            log.warning(f"Doors and pictures may be painted with their wall. {error}")
-            return None
-
-    @cached_property
-    def _colour_segmenter(self) -> "Segmenter":
-        return Segmenter("photo", self._device, self._threads)
-
     def loaded(self, default: str = "rgbd") -> LoadedModel:
         """The model that was named or, failing that, `default`."""
         with self._loading:
             return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
+
+
+def _recognise(frame: Frame, device: str, threads: int | None) -> Segmentation | None:
+    """What the colour alone shows, for retexturing planes that were found in depth.
+
+    It is no method, so that a result holds no `Segmenter` and can be copied or sent to a process.
+    """
+    try:
+        return _colour_segmenter(device, threads)(replace(frame, depth=None))
+    except PlanewiseError as error:  # depth needs no download, and must work without one
+        log.warning(f"Doors and pictures may be painted with their wall. {error}")
+        return None
+
+
+@cache
+def _colour_segmenter(device: str, threads: int | None) -> Segmenter:
+    return Segmenter("photo", device, threads)
 
 
 def _planes_of(output: Output) -> list[Plane]:
