@@ -38,9 +38,9 @@ def agreed(
     return np.ascontiguousarray(beliefs.transpose(2, 0, 1))
 
 
-def log_color(color: np.ndarray) -> np.ndarray:
-    """float32, in which an edge is as strong in shade as in light."""
-    return np.log(color + np.float32(_BLACK_LEVEL))
+def log_color(color: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The photo at that height and width as float32, where shade weakens no edge."""
+    return np.log(resize_color(color, shape[::-1]) + np.float32(_BLACK_LEVEL))
 
 
 def mean_nearby(image: np.ndarray, mask: np.ndarray, window: int) -> np.ndarray:
@@ -53,8 +53,7 @@ def mean_nearby(image: np.ndarray, mask: np.ndarray, window: int) -> np.ndarray:
 def _links(edges: np.ndarray, color: np.ndarray, thresholds: PhotoThresholds) -> list[np.ndarray]:
     """(h, w) float32 share of a message that enters each cell from the left, and from above."""
     rows, columns = edges.shape
-    small = resize_color(color, (_FINER * columns, _FINER * rows))
-    image = cv2.GaussianBlur(log_color(small), (3, 3), 0)
+    image = cv2.GaussianBlur(log_color(color, (_FINER * rows, _FINER * columns)), (3, 3), 0)
     links = []
     for order in ((1, 0), (0, 1)):
         steps = reduce(np.maximum, cv2.split(abs(cv2.Sobel(image, -1, *order, ksize=1))))

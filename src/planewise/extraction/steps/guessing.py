@@ -10,7 +10,6 @@ import numpy as np
 
 from planewise.extraction.steps.consensus import log_color, mean_nearby
 from planewise.extraction.steps.recognition import FLOOR, HOSTS, OTHER
-from planewise.geometry.resample import resize_color
 
 # Probabilities.
 _SURE_THING = 0.12  # of the surface, under which something else is there
@@ -39,7 +38,7 @@ def make_guesses(
     classes = mended.argmax(axis=0)
     fixtures = np.isin(classes, list(HOSTS)) & (raw[[OTHER, *HOSTS]].sum(axis=0) > _SURE_FIXTURE)
     barred = cv2.erode(fixtures.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    image = log_color(resize_color(color, classes.shape[::-1]))
+    image = log_color(color, classes.shape)
     guesses = []
     for surface in surfaces:
         own = mended[surface].clip(1e-4, 1 - 1e-4)

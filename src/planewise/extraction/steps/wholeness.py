@@ -11,7 +11,6 @@ from planewise.extraction.steps.consensus import log_color, mean_nearby
 from planewise.extraction.steps.recognition import FLOOR, FRAMED, HOSTS, OTHER, ROOM, RUG
 from planewise.extraction.thresholds import PhotoThresholds
 from planewise.geometry.labelmaps import region_means, without_specks
-from planewise.geometry.resample import resize_color
 
 _MAYBE_RUG = 0.15  # a rug's share of a cell's probability of being rug or floor
 _OUTLINE_WINDOW = 13  # cells
@@ -44,7 +43,7 @@ def settle_rugs(probabilities: np.ndarray, color: np.ndarray) -> None:
 
 def _unseen_outline(inside: np.ndarray, outside: np.ndarray, color: np.ndarray) -> np.ndarray:
     """(h, w) float32: 1 in the cells of one mask that touch the other and look like it."""
-    image = log_color(resize_color(color, inside.shape[::-1]))
+    image = log_color(color, inside.shape)
     means = [mean_nearby(image, mask, _OUTLINE_WINDOW) for mask in (inside, outside)]
     touches = inside & (cv2.dilate(outside.view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
     return (touches & (abs(means[0] - means[1]).max(axis=2) < _RUG_CONTRAST)).astype(np.float32)
@@ -55,9 +54,7 @@ def add_frames(probabilities: np.ndarray, planarity: np.ndarray) -> None:
     classes = probabilities.argmax(axis=0)
     for fixture in FRAMED:
         distances = cv2.distanceTransform((classes != fixture).view(np.uint8), cv2.DIST_L2, 3)
-        frame = (distances <= _FRAME) & (planarity > _FLAT)
-        probabilities[fixture] += probabilities[OTHER] * frame
-        probabilities[OTHER][frame] = 0
+        _hand_over(probabilities, OTHER, fixture, (distances <= _FRAME) & (planarity > _FLAT))
 
 
 def sink_islands(probabilities: np.ndarray) -> None:
@@ -72,9 +69,7 @@ def sink_islands(probabilities: np.ndarray) -> None:
         )
         for sea in (other for other in ROOM if other != surface):
             is_amid = region_means(rims, count, (classes == sea).astype(np.float32)) > _AMID
-            sunk = is_amid.take(pieces + rims)
-            probabilities[sea] += probabilities[surface] * sunk
-            probabilities[surface][sunk] = 0
+            _hand_over(probabilities, surface, sea, is_amid.take(pieces + rims))
 
 
 def fill_fixtures(probabilities: np.ndarray, thresholds: PhotoThresholds) -> None:
@@ -89,5 +84,10 @@ def fill_fixtures(probabilities: np.ndarray, thresholds: PhotoThresholds) -> Non
             if cv2.contourArea(outline) > least:
                 cv2.fillConvexPoly(hulls, hull, 1)
         inside = cv2.erode(hulls, np.ones((3, 3), np.uint8)) > 0
-        probabilities[fixture] += probabilities[host] * inside
-        probabilities[host][inside] = 0
+        _hand_over(probabilities, host, fixture, inside)
+
+
+def _hand_over(probabilities: np.ndarray, giver: int, taker: int, cells: np.ndarray) -> None:
+    """In the (h, w) bool `cells`, one class gets all the probability of another."""
+    probabilities[taker] += probabilities[giver] * cells
+    probabilities[giver][cells] = 0
