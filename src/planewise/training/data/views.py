@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -68,11 +68,11 @@ class Needs:
 def dataset_views(
     folder: Path, needs: Needs, rng: np.random.Generator, split: str = "train"
 ) -> Iterator[View]:
-    """Every labelled frame, over and over, in one random order."""
+    """Every labelled frame, over and over, in a new random order each time."""
     dataset = open_dataset(folder, split)
-    order = rng.permutation(len(dataset)).tolist()
 
     def one_pass() -> Iterator[View]:
+        order = rng.permutation(len(dataset)).tolist()
         any_labelled = False
         for count, index in enumerate(order, start=1):
             labelled = dataset[index]
@@ -87,7 +87,12 @@ def dataset_views(
                 )
 
     if len(dataset) * np.prod(dataset[0].frame.shape) <= _CACHED_PIXELS:
-        yield from cycle(one_pass())
+        cached = []
+        for view in one_pass():
+            cached.append(view)
+            yield view
+        while True:
+            yield from (cached[index] for index in rng.permutation(len(cached)))
     while True:
         yield from one_pass()
 
