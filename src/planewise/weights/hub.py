@@ -44,22 +44,31 @@ def fetch_backbone(name: str) -> Path:
     path = Path(folder, f"{name}.safetensors") if folder else _download(repository, remedy)
     if not path.is_file():
         raise PlanewiseError(f"{path}: no such file; {remedy}")
+    if _checksum(path) == checksum:
+        return path
+    if not folder and _checksum(path := _download(repository, remedy, again=True)) == checksum:
+        return path
+    # In the cache, the path is a link, and deleting that would leave the damaged file.
+    raise PlanewiseError(f"{path.resolve()}: fails its checksum; delete it, or {remedy}")
+
+
+def _checksum(path: Path) -> str:
     with path.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != checksum:
-            raise PlanewiseError(f"{path}: fails its checksum; delete it, or {remedy}")
-    return path
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(repository: str, remedy: str) -> Path:
+def _download(repository: str, remedy: str, again: bool = False) -> Path:
+    """`again` replaces a damaged file in the cache."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import huggingface_hub
 
     cached = huggingface_hub.try_to_load_from_cache(repository, _FILE)
-    if isinstance(cached, str):
+    if isinstance(cached, str) and not again:
         return Path(cached)
     try:
-        return Path(huggingface_hub.hf_hub_download(repository, _FILE))
+        return Path(huggingface_hub.hf_hub_download(repository, _FILE, force_download=again))
     except Exception as error:  # its HTTP and storage back ends each have errors of their own
+        state = "damaged in the cache" if again else "not cached"
         raise PlanewiseError(
-            f"{repository}: not cached, and not downloadable ({type(error).__name__}); {remedy}"
+            f"{repository}: {state}, and not downloadable ({type(error).__name__}); {remedy}"
         ) from error
