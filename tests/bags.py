@@ -8,6 +8,7 @@ from formats import clean, encoded, millimetres
 from layouts import four_by_four
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
 
 
 def rvl(depth):
@@ -66,6 +67,7 @@ def depth_message(kind):
             "16UC1; compressedDepth", header + encoded(millimetres(), ".png")
         ),
         "rvl": lambda: compressed("16UC1; compressedDepth rvl", header + rvl(millimetres())),
+        "tiff": lambda: compressed("32FC1; tiff compressed ", encoded(depth, ".tiff")),
         "jpeg": lambda: compressed("16UC1; jpeg compressed mono8", encoded(clean().color, ".jpg")),
     }[kind]()
 
@@ -79,11 +81,75 @@ def camera_info(camera, ros1):
     return "CameraInfo", fields | {"binning_x": 0, "binning_y": 0}
 
 
-def write_bag(folder, storage="bag", depth="16UC1", count=3, color_camera=None, extra=None):
+def lens(camera):
+    """A ROS 2 CameraInfo of a lens without distortion."""
+    kind, fields = camera_info(camera, ros1=False)
+    return kind, fields | {"d": np.zeros(5), "k": camera.matrix.ravel()}
+
+
+class Bag:
+    """Writes transforms, and sensor_msgs that are given as their kind and their fields."""
+
+    def __init__(self, folder, storage="db3", compression=None):
+        self.ros1 = storage == "bag"
+        self.store = get_typestore(Stores.ROS1_NOETIC if self.ros1 else Stores.LATEST)
+        self.path = folder / ("walk.bag" if self.ros1 else "walk")
+        self.connections = {}
+        if self.ros1:
+            self.writer = rosbag1.Writer(self.path)
+            if compression:
+                self.writer.set_compression(rosbag1.Writer.CompressionFormat[compression])
+            return
+        plugin = rosbag2.StoragePlugin["MCAP" if storage == "mcap" else "SQLITE3"]
+        self.writer = rosbag2.Writer(self.path, version=9, storage_plugin=plugin)
+        if compression:
+            modes = (rosbag2.CompressionMode.STORAGE, rosbag2.CompressionFormat[compression])
+            self.writer.set_compression(*modes)
+
+    def __enter__(self):
+        self.writer.open()
+        return self
+
+    def __exit__(self, *failure):
+        self.writer.close()
+
+    def make(self, kind, *values, **fields):
+        package, name = kind.split("/")
+        return self.store.types[f"{package}/msg/{name}"](*values, **fields)
+
+    def header(self, time, frame):
+        stamp = self.make("builtin_interfaces/Time", *divmod(round(time * 1e9), 10**9))
+        return self.make("std_msgs/Header", *[0] * self.ros1, stamp, frame)
+
+    def write(self, topic, message, logged):
+        kind = message.__msgtype__
+        if topic not in self.connections:
+            self.connections[topic] = self.writer.add_connection(topic, kind, typestore=self.store)
+        serialize = self.store.serialize_ros1 if self.ros1 else self.store.serialize_cdr
+        self.writer.write(self.connections[topic], round(logged * 1e9), serialize(message, kind))
+
+    def put(self, topic, time, content, frame="optical", delay=0):
+        kind, fields = content
+        if kind == "CameraInfo":
+            fields = {"roi": self.make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)} | fields
+        message = self.make(f"sensor_msgs/{kind}", header=self.header(time, frame), **fields)
+        self.write(topic, message, time + delay)
+
+    def transform(self, topic, time, parent, child, pose):
+        move = self.make("geometry_msgs/Vector3", *pose[:3, 3])
+        turn = self.make("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat())
+        step = self.make("geometry_msgs/Transform", move, turn)
+        stamped = self.make(
+            "geometry_msgs/TransformStamped", self.header(time, parent), child, step
+        )
+        self.write(topic, self.make("tf2_msgs/TFMessage", [stamped]), time)
+
+
+def write_bag(
+    folder, storage="bag", depth="16UC1", count=3, color_camera=None, extra=None, compression=None
+):
     """Depth is logged late and one frame early, so only the headers pair the images rightly."""
     ros1 = storage == "bag"
-    store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.LATEST)
-    types = store.types
     color = clean().color
     topics = {
         "/camera/color/image_rect": raw(color[..., ::-1], "bgr8")
@@ -95,27 +161,10 @@ def write_bag(folder, storage="bag", depth="16UC1", count=3, color_camera=None, 
         "/camera/infra1/image_rect_raw": raw(color[..., 0], "mono8"),
         **(extra or {}),
     }
-    path = folder / ("walk.bag" if ros1 else "walk")
-    plugin = rosbag2.StoragePlugin.MCAP if storage == "mcap" else rosbag2.StoragePlugin.SQLITE3
-    with (
-        rosbag1.Writer(path)
-        if ros1
-        else rosbag2.Writer(path, version=9, storage_plugin=plugin) as bag
-    ):
-        connections = {
-            topic: bag.add_connection(topic, f"sensor_msgs/msg/{kind}", typestore=store)
-            for topic, (kind, _) in topics.items()
-        }
+    with Bag(folder, storage, compression) as bag:
         for index in range(count):
-            for topic, (kind, fields) in topics.items():
+            for topic, content in topics.items():
                 late = "/depth/" in topic
                 for second in range(10 + index - (late and index == 0), 11 + index):
-                    stamp = types["builtin_interfaces/msg/Time"](second, 5_000_000 * late)
-                    header = types["std_msgs/msg/Header"](*[0] * ros1, stamp, "optical")
-                    roi = types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
-                    own = fields | ({"roi": roi} if kind == "CameraInfo" else {})
-                    message = types[f"sensor_msgs/msg/{kind}"](header=header, **own)
-                    serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
-                    logged = int((second + 0.9 * late) * 1e9)
-                    bag.write(connections[topic], logged, serialize(message, message.__msgtype__))
-    return path
+                    bag.put(topic, second + 0.005 * late, content, delay=0.9 * late)
+    return bag.path

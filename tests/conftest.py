@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import CAMERA, corner
+from scenes import CAMERA, corner, degrees_between
 
 import planewise as pw
 from planewise.cli.main import main
@@ -13,6 +13,31 @@ from planewise.cli.main import main
 @pytest.fixture(scope="session")
 def segmenter():
     return pw.Segmenter()
+
+
+@pytest.fixture(scope="session")
+def assert_same_planes():
+    """Checks that a frame is the clean one of `formats`, and has its planes."""
+    from formats import clean, color_error
+
+    # The scene has a disc so thin that at the fine detail, a lossy format decides whether it shows.
+    segmenter = pw.Segmenter(detail="coarse")
+    whole = segmenter(clean())
+    expected = [plane for plane in whole.planes if plane.pixels > 0.05 * whole.labels.size]
+    assert len(expected) >= 3
+
+    def check(frame):
+        assert np.mean(abs(frame.depth / clean().depth - 1) > 0.0005) < 1e-4
+        assert color_error(frame.color, clean().color) < 3
+        found = segmenter(frame).planes
+        for plane in expected:
+            assert any(
+                degrees_between(plane.normal, other.normal) < 0.1
+                and abs(plane.offset - other.offset) < 0.001
+                for other in found
+            )
+
+    return check
 
 
 @pytest.fixture

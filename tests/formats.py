@@ -44,6 +44,12 @@ def encoded(image, ending):
     return cv2.imencode(ending, image)[1].tobytes()
 
 
+def color_error(first, second):
+    """Of thumbnails, because lossy formats lose the finest texture."""
+    first, second = (cv2.resize(x, (40, 30), interpolation=cv2.INTER_AREA) for x in (first, second))
+    return np.mean(abs(first.astype(int) - second))
+
+
 def large_color():
     return cv2.resize(clean().color, (640, 480)), clean().camera.resize(640, 480)
 
@@ -235,7 +241,8 @@ def nerfstudio(folder):
         save(folder / f"depths/{index}.png", millimetres())
         paths = {"file_path": f"images/{index}.png", "depth_file_path": f"depths/{index}.png"}
         frames.append({**paths, "fl_x": camera.fx, "transform_matrix": OPENGL_POSE.tolist()})
-    shared = {"fl_x": 999, "fl_y": camera.fy, "cx": camera.cx, "cy": camera.cy, "w": 320, "h": 240}
+    centre = {"cx": camera.cx + 0.5, "cy": camera.cy + 0.5}  # from the first pixel's corner
+    shared = {"fl_x": 999, "fl_y": camera.fy, **centre, "w": 320, "h": 240}
     save(folder / "transforms.json", json.dumps({**shared, "frames": frames}))
     return folder, {}
 

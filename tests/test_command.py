@@ -67,7 +67,7 @@ def test_a_folder_with_some_depth_needs_a_model(run, folder, tmp_path):
         ("segment -o out", "no input"),
         ("segment absent.jpg -o out", "absent.jpg: no such file"),
         ("segment empty -o out", "holds no frames"),
-        ("segment . --camera kinect-v1 -o out", "no unit"),
+        ("segment . --camera tum -o out", "camera.json says 0.001"),
         ("segment . --camera kinekt -o out", "kinect-v1"),
         ("segment . --depth-unit feet -o out", "not a depth unit"),
         ("segment . --model nothing -o out", "neither a model"),

@@ -62,7 +62,10 @@ def test_resuming_does_not_mix_details(run, folder, tmp_path):
     run("segment", folder, "-o", tmp_path / "out")
     run("segment", folder, "--frames=:1", "--detail=coarse", "-o", tmp_path / "out")
     status, _, err = run("segment", folder, "--resume", "-o", tmp_path / "out")
-    assert status == 1 and "room.planes.json: was made with --detail coarse" in err
+    assert (
+        status == 1
+        and "room.planes.json: was made from another input, or with other options" in err
+    )
 
 
 def test_a_wrong_detail_is_refused(run, folder, tmp_path):

@@ -7,50 +7,16 @@ import zipfile
 import zlib
 
 import bags
-import cv2
 import formats
 import h5py
 import numpy as np
 import pytest
 import torch
-from formats import clean, millimetres
+from formats import clean, color_error, millimetres
 from layouts import save
 from PIL import Image
-from scenes import degrees_between
 
 import planewise as pw
-from planewise.io.layouts.ros_images import _decode_rvl
-
-
-def color_error(first, second):
-    """Of thumbnails, because lossy formats lose the finest texture."""
-    first, second = (cv2.resize(x, (40, 30), interpolation=cv2.INTER_AREA) for x in (first, second))
-    return np.mean(abs(first.astype(int) - second))
-
-
-@pytest.fixture(scope="module")
-def assert_same_planes():
-    # The scene has a disc so thin that at the fine detail, a lossy format decides whether it shows.
-    segmenter = pw.Segmenter(detail="coarse")
-
-    def large(result):
-        return [plane for plane in result.planes if plane.pixels > 0.05 * result.labels.size]
-
-    expected = large(segmenter(clean()))
-    assert len(expected) >= 3
-
-    def check(frame):
-        assert np.mean(abs(frame.depth / clean().depth - 1) > 0.0005) < 1e-4
-        assert color_error(frame.color, clean().color) < 3
-        found = segmenter(frame).planes
-        for plane in expected:
-            assert any(
-                degrees_between(plane.normal, other.normal) < 0.1
-                and abs(plane.offset - other.offset) < 0.001
-                for other in found
-            )
-
-    return check
 
 
 @pytest.mark.parametrize("write", formats.DEPTH_FILES)
@@ -78,38 +44,6 @@ def test_folders_and_recordings(write, tmp_path, assert_same_planes, caplog):
     if write in (formats.stray, formats.arkitscenes, formats.record3d):
         assert not recording[0].depth[:2, :2].any()
     assert [entry.name for entry in tmp_path.iterdir()] == ["in"]
-
-
-@pytest.mark.parametrize(
-    ("storage", "depth"),
-    [("bag", "16UC1"), ("bag", "rvl"), ("db3", "32FC1"), ("db3", "inverse"), ("mcap", "png")],
-)
-def test_bags(storage, depth, tmp_path, assert_same_planes):
-    path = bags.write_bag(tmp_path, storage, depth)
-    for source in {path, *path.glob(f"*.{storage}")}:
-        recording = pw.read_frames(source)
-        assert [recording[index].timestamp for index in (2, 0, 1)] == [12, 10, 11]
-        assert_same_planes(recording[1])
-
-
-def test_a_bags_unregistered_colour_is_left_out(tmp_path, caplog):
-    narrow = clean().camera.crop(80, 60, 160, 120).resize(320, 240)
-    frame = pw.read_frames(bags.write_bag(tmp_path, color_camera=narrow))[0]
-    assert (
-        frame.color is None and frame.camera == clean().camera and "not registered" in caplog.text
-    )
-
-
-def test_rvl_round_trips():
-    rng = np.random.default_rng(0)
-    for _ in range(100):
-        depth = (rng.integers(65536, size=(3, 7)) * (rng.random((3, 7)) < rng.random())).astype(
-            "u2"
-        )
-        words = np.frombuffer(bags.rvl(depth)[8:], "<u4")
-        found = np.zeros(21, np.uint16)
-        assert _decode_rvl(words, found) and np.array_equal(found, depth.ravel())
-        assert not _decode_rvl(words[:-1], found)
 
 
 def test_nyu_sensor_codes(tmp_path):
@@ -178,6 +112,9 @@ def without_sidecar(folder):
         (edited(formats.ply, b"x\nproperty float y", b"y\nproperty float x"), "camera's frame"),
         (edited(formats.pfm, b"320 240", b"90000 90000"), "100 megapixels"),
         (edited(formats.pcd, b"WIDTH 320\nHEIGHT 240", b"WIDTH 90000\nHEIGHT 90000"), "megapixels"),
+        (edited(formats.npy_rays, depth_kind=None), "bow.*--depth-kind ray"),
+        (edited(formats.sun_png, depth_unit="mm"), "multiple of 8.*sun-rgbd"),
+        (edited(formats.tiff, baseline=0.1), "--baseline is for disparity"),
         (two_channels, r"d\.exr#NAME, with one of G, R"),
         (two_arrays, "depth_left, depth_right"),
         (panorama, "panorama"),
@@ -231,21 +168,8 @@ def test_recordings_that_must_stop(write, cause, tmp_path):
 def test_a_missing_extra_names_its_command(tmp_path, monkeypatch):
     path, _ = formats.record3d(tmp_path)
     monkeypatch.setitem(sys.modules, "lzfse", None)
-    with pytest.raises(pw.PlanewiseError, match=r"pip install '\.\[recordings\]'"):
+    with pytest.raises(pw.PlanewiseError, match=r'pip install "planewise\[recordings\]"'):
         pw.read_frames(path)
-
-
-@pytest.mark.parametrize(
-    ("write", "warning"),
-    [
-        (edited(formats.npy_rays, depth_kind=None), "--depth-kind ray"),
-        (edited(formats.sun_png, depth_unit="mm"), "sun-rgbd"),
-    ],
-)
-def test_warnings_are_given(write, warning, tmp_path, caplog):
-    path, options = write(tmp_path)
-    pw.Frame.read(depth=path, camera=clean().camera, **options)
-    assert warning in caplog.text
 
 
 def mutations(whole, rng, count):
@@ -349,7 +273,7 @@ def test_resuming_finishes_a_broken_run_and_redoes_nothing(run, tmp_path):
     (broken / f".{'0' * 32}.partial").write_text("{")
     first = (broken / "scene_000000.planes.png").stat().st_ino
     status, _, err = run("segment", path, "--resume", "--depth-unit", "1/2000", "-o", broken)
-    assert status == 1 and "another depth unit" in err
+    assert status == 1 and "scene_000000.planes.json: was made from another input" in err
     assert run("segment", path, "--resume", "-o", broken)[0] == 0
     assert contents(broken) == contents(whole)
     assert (broken / "scene_000000.planes.png").stat().st_ino == first

@@ -104,12 +104,10 @@ def test_every_exif_orientation(orientation, tmp_path):
     assert np.array_equal(pw.Frame.read(tmp_path / "a.png").color, expected)
 
 
-def test_deep_grey_and_transparency(tmp_path, caplog):
+def test_deep_grey_and_transparency(tmp_path):
     Image.fromarray(np.uint16([[0, 32896, 65535]])).save(tmp_path / "a.png")
-    assert pw.Frame.read(tmp_path / "a.png").color[0, :, 0].tolist() == pytest.approx(
-        [0, 128, 255], abs=1
-    )
-    assert "--depth" in caplog.text
+    (frame,) = pw.read_frames(tmp_path / "a.png", ignore_depth=True)
+    assert frame.color[0, :, 0].tolist() == pytest.approx([0, 128, 255], abs=1)
     first, second = (np.uint8([[[9, 9, 9, 255], [hidden] * 3 + [0]]]) for hidden in (0, 200))
     assert np.array_equal(pw.Frame(color=first).color, pw.Frame(color=second).color)
 

@@ -77,6 +77,8 @@ def test_a_result_is_still_known_as_one_and_its_ground_truth_is_not(name, tmp_pa
 
     result.filter(lambda plane: plane.id == 1).save(tmp_path / "results" / model)
     assert len(pw.load(tmp_path / "results" / model).planes) == 1
+    for path in (RELEASED / release / "results").glob(f"{model}.*"):  # it may have been edited
+        assert (tmp_path / "results/before-0.6" / path.name).read_bytes() == path.read_bytes()
     with pytest.raises(pw.PlanewiseError, match="ground truth"):
         result.save(tmp_path / "frames/room")
 

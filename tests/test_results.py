@@ -74,3 +74,34 @@ def test_an_input_is_not_replaced(segmenter, result, folder):
     )
     with pytest.raises(pw.PlanewiseError, match="is an input"):
         segmenter(frame).save(folder / "room")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda stored: stored["camera"].update(width=6400, height=4800), "6400x4800"),
+        (lambda stored: stored["camera"].update(fx=10**400), r"camera\.fx"),
+        (lambda stored: stored["planes"][0].update(offset="far"), r"planes\[0\]\.offset"),
+        (lambda stored: stored["planes"][0].update(offset=float("nan")), "offset"),
+        (lambda stored: stored["planes"][0].update(normal=[0, 0, 0]), "normal"),
+        (lambda stored: stored["planes"][0].update(id=2**40), "id"),
+        (lambda stored: stored["planes"].append(stored["planes"][0]), "of its own"),
+        (lambda stored: stored.update(gravity=[0, 0]), "gravity"),
+        (lambda stored: stored.update(scale=3), "scale"),
+        (lambda stored: stored.pop("model"), "model"),
+    ],
+)
+def test_a_wrong_field_is_named(result, tmp_path, change, cause):
+    result.save(tmp_path / "room")
+    stored = result.to_json()
+    change(stored)
+    (tmp_path / "room.planes.json").write_text(json.dumps(stored))
+    with pytest.raises(pw.PlanewiseError, match=cause):
+        pw.load(tmp_path / "room")
+
+
+def test_depth_of_another_size_is_refused(result, tmp_path):
+    result.save(tmp_path / "room")
+    cv2.imwrite(str(tmp_path / "room.predicted-depth.png"), np.ones((4, 4), np.uint16))
+    with pytest.raises(pw.PlanewiseError, match=r"predicted-depth.*640x480"):
+        pw.load(tmp_path / "room")

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.5.0"
+from planewise.core.version import __version__ as __version__
 
 # Each name is imported on first use, so that a program loads only what it needs.
 _HOMES = {

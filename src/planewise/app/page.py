@@ -17,7 +17,7 @@ from planewise.app import actions
 from planewise.core.errors import PlanewiseError
 from planewise.io.cameras import PRESETS
 from planewise.io.depth import READERS
-from planewise.io.folders import PHOTOS
+from planewise.io.images import PHOTOS
 from planewise.io.units import NAMED_UNITS
 from planewise.results.table import HEADERS, as_rows
 from planewise.runtime.segmenter import Segmenter

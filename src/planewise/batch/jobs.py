@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import DiskError, PlanewiseError
 
 Given = TypeVar("Given")
 Made = TypeVar("Made")
@@ -27,6 +27,9 @@ class Job(Protocol):
     def output(self) -> Path:
         """The folder that it writes into."""
 
+    def name_of(self, item: int) -> str:
+        """The name of the item's frame."""
+
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         """Do the items, in order. Doing one a second time must give the same files."""
 
@@ -37,5 +40,7 @@ def attempt(step: Callable[[Given], Made], given: Given | Failure) -> Made | Fai
         return given
     try:
         return step(given)
+    except DiskError:
+        raise
     except (PlanewiseError, OSError) as error:
         return error

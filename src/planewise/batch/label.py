@@ -35,6 +35,9 @@ class LabelJob:
     def dataset(self) -> Dataset:
         return self.open_dataset()
 
+    def name_of(self, item: int) -> str:
+        return self.dataset.names[item]
+
     def run(self, items: Sequence[int], workers: int) -> Iterator[Outcome]:
         label = self._labeller
 

@@ -1,5 +1,6 @@
 """`planewise models` and `planewise export`."""
 
+import filecmp
 from pathlib import Path
 from typing import Annotated
 
@@ -38,10 +39,17 @@ def models(
     for name in sorted({model.backbone for model in SHIPPED.values() if model.backbone}):
         path = fetch_backbone(name)
         if to is not None:
-            write_atomically(to / f"{name}.safetensors", path.read_bytes())
+            _copy_backbone(path, to / f"{name}.safetensors")
         say(f"{name} is ready")
     if to is not None:
         say(f"To use that copy, set {FOLDER_VARIABLE}={to}")
+
+
+def _copy_backbone(path: Path, copy: Path) -> None:
+    if not copy.exists():
+        write_atomically(copy, path.read_bytes())
+    elif not filecmp.cmp(path, copy, shallow=False):
+        raise PlanewiseError(f"{copy}: holds other weights; move it away, or choose another folder")
 
 
 def check_new_checkpoint(path: Path) -> None:

@@ -56,6 +56,7 @@ _READING = {
         "Down in the camera frame, world:X,Y,Z for down in the poses' world, or estimate.",
         metavar="X,Y,Z",
     ),
+    "keep_plateaus": _reading("Keep depth that looks clipped.", "--keep-plateaus"),
     "ignore_depth": _reading("Use the colour alone.", "--ignore-depth"),
     "color_topic": _reading("A bag's colour topic."),
     "depth_topic": _reading("A bag's depth topic."),
@@ -111,7 +112,10 @@ def chosen_frames(
     frames: str | None = None,
     every: int = 1,
 ) -> Recording:
-    recording = read_frames(source, depth=depth, **vars(reading))
+    return selected(read_frames(source, depth=depth, **vars(reading)), frames, every)
+
+
+def selected(recording: Recording, frames: str | None, every: int) -> Recording:
     ends = re.fullmatch(r"(\d{1,15})?:(\d{1,15})?", frames or ":")
     if ends is None:
         raise PlanewiseError(f"--frames {frames}: not a range; give START:STOP, such as 100:200")

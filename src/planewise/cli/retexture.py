@@ -12,7 +12,7 @@ from planewise.cli.materials import chosen_materials
 from planewise.cli.scale import CameraHeight, Length, scale_reference
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.io.options import ReadOptions
-from planewise.io.outputs import Output, has_exif_mark, with_exif_mark, write_outputs
+from planewise.io.outputs import as_picture, write_outputs
 from planewise.runtime.segmenter import Segmenter, default_model
 
 
@@ -59,9 +59,9 @@ def retexture(
     result = Segmenter(model or default_model(frame.depth is not None), device)(frame)
     if reference is not None:
         result = result.with_scale(**vars(reference))
-    picture = with_exif_mark(result.retexture(materials), kind)
+    picture = as_picture(result.retexture(materials), kind, quality=95)
     inputs = (*frame.source.files, *(texture or ()))
-    write_outputs([Output(output, picture, has_exif_mark)], inputs)
+    write_outputs({output: picture}, inputs)
     say(f"Wrote {output}")
 
 

@@ -15,10 +15,11 @@ from planewise.cli.detail import DetailOption
 from planewise.cli.scale import CameraHeight, Length, scale_reference
 from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.files import remove_partial_files
+from planewise.core.parallel import default_workers
 from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
-from planewise.results.export import EXPORTS, check_formats
-from planewise.results.files import is_finished, stored_detail
+from planewise.results.export import EXPORTS, check_formats, export_paths
+from planewise.results.files import is_finished
 from planewise.results.segmentation import Segmentation
 from planewise.runtime.segmenter import default_model
 
@@ -73,7 +74,8 @@ def segment(
     model, ignore_depth = options.chosen_model(model, reading.ignore_depth)
     reading = replace(reading, ignore_depth=ignore_depth)
     open_recording = partial(options.chosen_frames, source, depth, reading, frames, every)
-    recording = open_recording()
+    whole = options.chosen_frames(source, depth, reading)
+    recording = options.selected(whole, frames, every)
     if length is not None and len(recording) > 1:
         raise PlanewiseError(f"{source}: holds {len(recording)} frames; give --length one photo")
     side_by_side = ray or (len(recording) > 1 and workers != 1)  # then each frame gets one thread
@@ -92,14 +94,15 @@ def segment(
         reference=scale_reference(camera_height, length),
         finished=_finished_frames(recording, output) if resume else frozenset(),
     )
-    if job.finished:
-        _check_same_run(replace(job, device="cpu") if ray else job)
+    if resume:  # the frames that are not chosen now may have results too
+        checker = replace(job, open_recording=lambda: whole, device="cpu")
+        checker.check_same_run(workers or default_workers())
         remove_partial_files(output)
     if len(recording) == 1 and not (job.finished or track or ray):
         with status("Finding planes."):
             result = job.segment(recording[0])
             job.write(0, result)
-        _print_one(result, job.path(0))
+        _print_one(result, job.path(0), exports)
     else:
         _run_many(job, len(recording), ray, workers)
 
@@ -131,7 +134,8 @@ def _run_many(job: SegmentJob, count: int, ray: str | None, workers: int | None)
         headers = ("frame", "planes", "of the image", "camera height (m)")
         print_table(headers, [rows[index] for index in sorted(rows)])
     earlier = f"; {len(job.finished)} were finished before" if job.finished else ""
-    say(f"Wrote results for {len(rows)} of {count} frames to {job.output}{earlier}")
+    exported = f", with {', '.join(job.exports)} exports," if job.exports else ""
+    say(f"Wrote results for {len(rows)} of {count} frames{exported} to {job.output}{earlier}")
     if failures:
         raise typer.Exit(1)
 
@@ -146,28 +150,7 @@ def _choose_model(source: Path | None, recording: Recording) -> str:
     return default_model(has_depth=not lacking)
 
 
-def _check_same_run(job: SegmentJob) -> None:
-    last = max(job.finished)
-    again = job.segment(job.recording[last])
-    stored = Segmentation.load(job.path(last)).to_json()
-    for key, value in again.to_json().items():
-        if key in ("model", "camera", "depth_unit") and stored[key] != value:
-            raise _other_run(job.path(last), f"another {key.replace('_', ' ')}")
-    if again.scale != "measured" and stored["depth_unit_source"] != again.source.depth_unit_origin:
-        raise _other_run(job.path(last), "another scale")
-    for path in map(job.path, sorted(job.finished)):
-        if (detail := stored_detail(path)) != again.detail:
-            raise _other_run(path, f"--detail {detail}")
-
-
-def _other_run(path: Path, difference: str) -> PlanewiseError:
-    return PlanewiseError(
-        f"{path}.planes.json: was made with {difference}; resume with the first run's options, "
-        "or leave out --resume"
-    )
-
-
-def _print_one(result: Segmentation, path: Path) -> None:
+def _print_one(result: Segmentation, path: Path, exports: list[str]) -> None:
     print_planes(result)
     if result.camera_height is not None:
         say(f"The camera is {result.camera_height:.2f} m above the floor.")
@@ -182,6 +165,8 @@ def _print_one(result: Segmentation, path: Path) -> None:
     else:
         say(f"Depth: {result.source.depth_unit:g} m per step ({result.source.depth_unit_origin}).")
     say(f"Wrote {path}.planes.png, .planes.json{predicted} and .overlay.jpg")
+    if exports:
+        say(f"Wrote {', '.join(map(str, export_paths(path, exports)))}")
 
 
 def demo(

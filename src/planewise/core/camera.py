@@ -1,14 +1,18 @@
 """Pinhole intrinsics."""
 
 import math
+import reprlib
 from dataclasses import dataclass, replace
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
 
 MAX_PIXELS = 100_000_000
+_WIDEST_VIEW = 20  # focal lengths across the image, which is 168 degrees
+_LARGEST_NUMBER = 2**31  # in a camera
 
 
 def check_size(width: int, height: int, name: object) -> None:
@@ -39,8 +43,11 @@ class Camera:
     def __post_init__(self) -> None:
         for name in ("width", "height", "fx", "fy", "cx", "cy"):
             value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-                raise PlanewiseError(f"camera {name} is {value!r}; give a finite number, unquoted")
+            if not _is_usable(value):
+                raise PlanewiseError(
+                    f"camera {name} is {reprlib.repr(value)}; give a finite number of pixels, "
+                    "unquoted"
+                )
             if name not in ("cx", "cy") and value <= 0:
                 raise PlanewiseError(f"camera {name} is {value}; give a positive number of pixels")
             kind = int if name in ("width", "height") else float
@@ -97,10 +104,23 @@ class Camera:
         return replace(self, cx=self.width - 1 - self.cx, distortion=tuple(flipped) or None)
 
 
+def check_view(camera: Camera) -> None:
+    """Refuse a view that no pinhole has."""
+    if max(camera.width / camera.fx, camera.height / camera.fy) > _WIDEST_VIEW:
+        raise PlanewiseError(
+            f"the camera's focal lengths {camera.fx:g} and {camera.fy:g} would give a view over "
+            "168 degrees wide; give them in pixels"
+        )
+
+
+def _is_usable(value: Any) -> bool:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and abs(value) < _LARGEST_NUMBER
+
+
 def _checked_distortion(coefficients: object) -> tuple[float, ...] | None:
     values = np.ravel(np.asarray(coefficients, dtype=object))
-    numeric = all(isinstance(value, Real) and math.isfinite(value) for value in values)
-    if not numeric or len(values) not in (0, 4, 5, 8, 12, 14):
+    if not all(map(_is_usable, values)) or len(values) not in (0, 4, 5, 8, 12, 14):
         raise PlanewiseError(
             "camera distortion is not 4, 5, 8, 12 or 14 finite numbers; "
             "give OpenCV's k1, k2, p1, p2, k3, ..."

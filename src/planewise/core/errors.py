@@ -12,12 +12,18 @@ class OptionError(PlanewiseError):
     """Input that another option would make usable, so that the other frames probably fail alike."""
 
 
+class DiskError(OSError):
+    """A full disk or an unusable folder, where every further output would fail too."""
+
+
 def one_line(error: Exception) -> str:
     message = str(error)
     if isinstance(error, OSError):
-        message = (
-            f"{error.filename}: {error.strerror}; check the path, its permissions and free space"
-        )
+        name = "" if error.filename is None else f"{error.filename}: "
+        remedy = "check the path, its permissions and free space"
+        if isinstance(error, DiskError):
+            remedy = "make room there, or choose another output"
+        message = f"{name}{error.strerror or error}; {remedy}"
     return "".join(c if c.isprintable() else "?" for c in message)
 
 
@@ -28,8 +34,7 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise PlanewiseError(
-            f"{purpose} needs {error.name}; in the planewise checkout, run: "
-            f"pip install '.[{extra}]'"
+            f'{purpose} needs {error.name}; run: pip install "planewise[{extra}]"'
         ) from error
 
 

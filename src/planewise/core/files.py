@@ -1,17 +1,26 @@
 """Reading and writing whole files, with failures turned into one clear line."""
 
+import errno
 import json
+import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import DiskError, PlanewiseError
 
 AnyPath = str | PathLike[str]
 MAX_JSON_BYTES = 16 * 2**20
+_FULL_OR_LOCKED = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+_BELOW_A_FILE = (errno.ENOTDIR, errno.EEXIST)
+
+
+def is_file(path: Path) -> bool:
+    """Also for a name that no file could have, such as a damaged list may give."""
+    return os.path.isfile(path)  # noqa: PTH113
 
 
 @contextmanager
@@ -19,9 +28,9 @@ def reading(
     path: Path, kind: str, *faults: type[Exception], folder: bool = False
 ) -> Iterator[None]:
     """Report a file that is absent, or that a decoder rejects with one of `faults`."""
-    if not (path.is_file() or (folder and path.is_dir())):
+    if not (is_file(path) or (folder and path.is_dir())):
         raise PlanewiseError(f"{path}: no such file; check the path of the {kind}")
-    damage: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, *faults)
+    damage: tuple[type[Exception], ...] = (OSError, ValueError, EOFError, OverflowError, *faults)
     try:
         yield
     except PlanewiseError:
@@ -35,14 +44,25 @@ def reading(
         ) from error
 
 
-def read_json(path: Path, kind: str, most_bytes: int = MAX_JSON_BYTES) -> Any:
-    with reading(path, kind, RecursionError):
+def read_text(path: Path, kind: str, most_bytes: int = MAX_JSON_BYTES) -> str:
+    """UTF-8, UTF-16 or UTF-32."""
+    with reading(path, kind):
         if path.stat().st_size > most_bytes:
             raise PlanewiseError(
-                f"{path}: over {most_bytes >> 20} MB, too large for a {kind}; check the path"
+                f"{path}: over {most_bytes >> 10:,} KB, too large for a {kind}; check the path"
             )
+        content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def read_json(path: Path, kind: str, most_bytes: int = MAX_JSON_BYTES) -> Any:
+    return parse_json(read_text(path, kind, most_bytes), path, kind)
+
+
+def parse_json(text: str, path: Path, kind: str) -> Any:
+    with reading(path, kind, RecursionError):
         try:
-            return json.loads(path.read_bytes())
+            return json.loads(text)
         except json.JSONDecodeError as error:
             raise PlanewiseError(
                 f"{path}: truncated or not valid JSON at line {error.lineno}; "
@@ -52,13 +72,25 @@ def read_json(path: Path, kind: str, most_bytes: int = MAX_JSON_BYTES) -> Any:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Readers see the old file or the whole new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Write each file atomically, in order. If the disk cannot hold them all, none is replaced."""
+    partials = {path: path.with_name(f".{uuid.uuid4().hex}.partial") for path in contents}
     try:
-        partial.write_bytes(content)
-        partial.replace(path)
+        for path, partial in partials.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(contents[path])
+        for path, partial in partials.items():
+            partial.replace(path)
+    except OSError as error:
+        kind = DiskError if error.errno in _FULL_OR_LOCKED + _BELOW_A_FILE else OSError
+        raise kind(error.errno, error.strerror, path) from error
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            with suppress(OSError):
+                partial.unlink()
 
 
 def remove_partial_files(folder: Path) -> None:
@@ -70,15 +102,15 @@ def remove_partial_files(folder: Path) -> None:
 def split_selector(path: Path) -> tuple[Path, str]:
     """FILE#NAME as the file and the name, unless a file is really called so."""
     name, mark, selector = str(path).rpartition("#")
-    if mark and not path.exists() and Path(name).is_file():
+    if mark and is_file(Path(name)) and not os.path.exists(path):  # noqa: PTH110
         return Path(name), selector
     return path, ""
 
 
 def check_version(path: Path, found: object, newest: int) -> None:
-    if found not in range(1, newest + 1):
+    if type(found) not in (int, float) or found not in range(1, newest + 1):
         raise PlanewiseError(
-            f"{path}: format version {found!r}, but this planewise reads up to {newest}; "
+            f"{path}: format version {found!r:.40}, but this planewise reads up to {newest}; "
             "upgrade planewise"
         )
 

@@ -1,14 +1,16 @@
 """One view: colour, depth or both, with the camera that took it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import InitVar, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from planewise.core.arrays import as_array, as_camera, as_color
-from planewise.core.camera import Camera, check_size, same_aspect
+from planewise.core.camera import Camera, check_size, check_view, same_aspect
+from planewise.core.clipping import drop_clipped
 from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.files import AnyPath
 
@@ -17,7 +19,7 @@ MAX_MEDIAN_DEPTH = 100.0  # metres
 ASSUMED_CAMERA = "assumed field of view"  # a `Source.camera`
 _DEPTH_RANGE = (1e-4, 1e4)  # metres; a value outside is a sensor's marker, not a distance
 _MEDIAN_SAMPLES = 2500
-_WIDEST_VIEW = 20  # focal lengths across the image, which is 168 degrees
+_RIGID = 0.03  # the error that rounding leaves in a pose
 _MID_GREY = np.uint8(128)
 
 
@@ -36,8 +38,9 @@ class Source:
 class Frame:
     """One view: `color` (H, W, 3) RGB uint8, `depth` (h, w) in float metres, and its `camera`.
 
-    Colour or depth may be left out. NaN, infinity, 0 and 65535 in the depth mean missing. Images
-    may also be PyTorch's, Pillow's or Open3D's. `color_order="bgr"` takes OpenCV's.
+    Colour or depth may be left out. NaN, infinity, 0, 65535 and a clipped limit in the depth mean
+    missing. Images may also be PyTorch's, Pillow's or Open3D's. `color_order="bgr"` takes OpenCV's.
+    The frame keeps copies of its arrays.
     """
 
     color: np.ndarray | None = field(default=None, repr=False)  # (H, W, 3) RGB uint8
@@ -47,6 +50,7 @@ class Frame:
     gravity: np.ndarray | None = None  # (3,) down, in the camera frame
     timestamp: float | None = None  # seconds
     source: Source = Source()
+    keep_plateaus: bool = False  # whether depth that looks clipped is taken as it is
     color_order: InitVar[str] = "rgb"  # of the `color` that is passed in
 
     def __post_init__(self, color_order: str) -> None:
@@ -56,7 +60,7 @@ class Frame:
         if self.color is not None:
             object.__setattr__(self, "color", _checked_color(as_color(self.color), color_order))
         if self.depth is not None:
-            object.__setattr__(self, "depth", _checked_depth(self.depth))
+            object.__setattr__(self, "depth", _checked_depth(self.depth, self.keep_plateaus))
             if not same_aspect(self.depth.shape, self.shape):
                 raise PlanewiseError(
                     f"depth is {_size(self.depth.shape)} but colour is {_size(self.shape)} as "
@@ -67,6 +71,11 @@ class Frame:
         for name, shape in (("pose", (4, 4)), ("gravity", (3,))):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _checked_numbers(name, getattr(self, name), shape))
+        if self.pose is not None and not is_rigid(self.pose):
+            raise PlanewiseError(
+                "the pose is no rotation and translation; give a camera-to-world matrix by rows, "
+                "without a scale, whose last row is 0 0 0 1"
+            )
 
     @staticmethod
     def read(
@@ -79,6 +88,7 @@ class Frame:
         baseline: float | None = None,
         disparity_offset: float = 0.0,
         gravity: str | Sequence[float] | np.ndarray | None = None,
+        keep_plateaus: bool = False,
     ) -> "Frame":
         """Read a frame. `camera` is a `Camera`, a file or a preset's name.
 
@@ -97,6 +107,7 @@ class Frame:
             baseline=baseline,
             disparity_offset=disparity_offset,
             gravity=gravity,
+            keep_plateaus=keep_plateaus,
         )
 
     @property
@@ -131,6 +142,13 @@ def median_depth(depth: np.ndarray) -> float | None:
     return None
 
 
+def is_rigid(pose: np.ndarray) -> bool:
+    """Whether a (4, 4) matrix only turns and moves. It may also mirror."""
+    with np.errstate(all="ignore"):
+        errors = (pose[:3, :3] @ pose[:3, :3].T - np.eye(3), pose[3] - (0, 0, 0, 1))
+    return all(abs(error).max() < _RIGID for error in errors)
+
+
 def _size(shape: tuple[int, ...]) -> str:
     return f"{shape[1]}x{shape[0]}"
 
@@ -138,7 +156,7 @@ def _size(shape: tuple[int, ...]) -> str:
 def _checked_numbers(name: str, given: object, shape: tuple[int, ...]) -> np.ndarray:
     try:
         value = as_array(given).astype(float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise PlanewiseError(f"{name} is not an array of numbers; give shape {shape}") from error
     if value.shape != shape or not np.isfinite(value).all():
         raise PlanewiseError(f"{name} has shape {value.shape}; give {shape}, all finite")
@@ -157,11 +175,12 @@ def _checked_color(color: np.ndarray, order: str) -> np.ndarray:
         alpha = color[..., 3:]
         color = color[..., :3]
         color = np.where(alpha, color, _MID_GREY) if alpha.any() else color
-    color = color.repeat(3, axis=2) if color.shape[2] == 1 else color
-    return np.ascontiguousarray(color[..., ::-1] if order == "bgr" else color)
+    color = np.broadcast_to(color, (*color.shape[:2], 3))
+    # Always a copy: capture libraries write the next image into the same buffer.
+    return np.array(color[..., ::-1] if order == "bgr" else color, order="C")
 
 
-def _checked_depth(given: np.ndarray) -> np.ndarray:
+def _checked_depth(given: np.ndarray, keep_plateaus: bool) -> np.ndarray:
     depth = as_array(given)
     if depth.ndim == 3 and 1 in (depth.shape[0], depth.shape[2]):
         depth = depth[..., 0] if depth.shape[2] == 1 else depth[0]
@@ -173,17 +192,25 @@ def _checked_depth(given: np.ndarray) -> np.ndarray:
             "for millimetres, with 0 wherever the sensor wrote 65535"
         )
     check_size(depth.shape[1], depth.shape[0], "depth")
-    median = median_depth(depth)
-    if median is not None and median > MAX_MEDIAN_DEPTH:
-        raise PlanewiseError(
-            f"the median depth is {median:g} m, too far to be real; check the depth unit"
-        )
     measured = (depth > _DEPTH_RANGE[0]) & (depth < _DEPTH_RANGE[1])
     if isinstance(given, np.ma.MaskedArray):
         measured &= ~np.ma.getmaskarray(given).reshape(depth.shape)
     with np.errstate(over="ignore"):
         bits = np.ascontiguousarray(depth, np.float32).view(np.uint32)
-    return np.multiply(bits, measured, order="C").view(np.float32)  # several times np.where's speed
+    metres = np.multiply(bits, measured, order="C").view(np.float32)  # far quicker than np.where
+    for warning in () if keep_plateaus else drop_clipped(metres):
+        _warn_once(warning)
+    median = median_depth(metres) or median_depth(depth)
+    if median is not None and median > MAX_MEDIAN_DEPTH:
+        raise PlanewiseError(
+            f"the median depth is {median:g} m, too far to be real; check the depth unit"
+        )
+    return metres
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger("planewise").warning(message)
 
 
 def _fitted(camera: Camera, shape: tuple[int, int]) -> Camera:
@@ -192,9 +219,5 @@ def _fitted(camera: Camera, shape: tuple[int, int]) -> Camera:
             f"the camera is for {_size(camera.shape)} but the image is {_size(shape)}, "
             "another aspect ratio; give the intrinsics of this image"
         )
-    if max(camera.width / camera.fx, camera.height / camera.fy) > _WIDEST_VIEW:
-        raise PlanewiseError(
-            f"the camera's focal lengths {camera.fx:g} and {camera.fy:g} would give a view over "
-            "168 degrees wide; give them in pixels"
-        )
+    check_view(camera)
     return camera.resize(shape[1], shape[0])

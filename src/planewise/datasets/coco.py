@@ -17,7 +17,7 @@ from planewise.geometry.rays import rays_of
 from planewise.io.folders import visible
 from planewise.io.images import read_color
 from planewise.io.masks import decode_mask
-from planewise.io.texts import parse_numbers, read_lines
+from planewise.io.texts import parse_table, read_lines
 
 Annotations = list[dict[str, Any]]
 _MAX_BYTES = 2 * 2**30
@@ -65,7 +65,7 @@ def _read_planerecnet(path: Path, color: Path, annotations: Annotations) -> Labe
     depth = color.parent.parent / "depth" / f"{color.stem}.png"
     listing = color.parent.parent / "intrinsic" / f"{color.parents[2].name}.txt"
     line = "".join(read_lines(listing)[9:10]).rpartition("=")[2]
-    matrix = parse_numbers(line, listing)
+    matrix = np.array(parse_table([line], listing).numbers())
     if len(matrix) != 16:
         raise PlanewiseError(f"{listing}: expected the 16 numbers of a 4x4 matrix on line 10")
     pixels = read_color(color)

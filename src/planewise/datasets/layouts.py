@@ -1,6 +1,7 @@
 """Recognising a dataset's layout from its folder."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,9 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.files import AnyPath
 from planewise.datasets import coco, native, nyu, planenet, planercnn, planesam
 from planewise.datasets.dataset import Dataset, Options, Readers, unlabelled
-from planewise.io.assemble import Assembler
-from planewise.io.layouts import is_sequence, list_entries
+from planewise.io.layouts import is_sequence
 from planewise.io.options import ReadOptions
-from planewise.io.recordings import recording_of
+from planewise.io.recordings import NoFramesError, read_frames
 
 # The first that finds frames wins.
 LAYOUTS: dict[str, Callable[[Path, Options], Readers]] = {
@@ -44,10 +44,10 @@ def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
             if layout != "frame folder":
                 _check_options_apply(folder, layout, options.reading)
             return Dataset(folder, layout, readers)
-    listing = list_entries(folder, options.reading)
-    if listing and listing.entries and listing.layout != "photos":
-        recording = recording_of(folder, listing, Assembler(options.reading))
-        return Dataset(folder, listing.layout, unlabelled(recording, range(len(recording))))
+    with suppress(NoFramesError):
+        recording = read_frames(folder, **reading)
+        if recording.layout != "photos":
+            return Dataset(folder, recording.layout, unlabelled(recording, range(len(recording))))
     raise PlanewiseError(
         f"{folder}: holds no frames in a known layout; expected NAME.depth.png and NAME.color.jpg "
         f"with NAME.planes.png, or one of: {', '.join(list(LAYOUTS)[1:])}"
@@ -62,5 +62,9 @@ def _check_options_apply(folder: Path, layout: str, reading: ReadOptions) -> Non
         raise PlanewiseError(f"{folder}: {layout} has its own unit; leave out --depth-unit")
     if reading.depth_kind not in (None, "z"):
         raise PlanewiseError(f"{folder}: {layout} holds z-depth; leave out --depth-kind")
+    if reading.keep_plateaus:
+        raise PlanewiseError(
+            f"{folder}: {layout} holds a sensor's depth; leave out --keep-plateaus"
+        )
     if reading.gravity is not None:
         raise PlanewiseError(f"{folder}: {layout} takes no gravity; leave out --gravity")

@@ -13,9 +13,9 @@ from planewise.datasets.parts import from_nearest_points, make_frame, read_depth
 from planewise.geometry.rays import rays_of
 from planewise.io.folders import visible
 from planewise.io.images import read_color
-from planewise.io.texts import map_array, read_lines, read_pose, read_settings
+from planewise.io.poses import read_pose
+from planewise.io.texts import map_array, read_lines, read_settings
 
-_NO_PLANE = 167771
 _OFF_PLANE = 0.1  # metres
 _LEAST_PIXELS = 500
 _LEAST_WIDTH = 10  # at 640×480
@@ -56,9 +56,10 @@ def _read(scene: Path, index: str) -> LabelledFrame:
     planes = from_nearest_points(normals @ pose[:3, :3] * (distances - normals @ pose[:3, 3:]))
 
     path = scene / f"annotation/segmentation/{index}.png"
-    # A pixel's colour, read as one 24-bit number, is 100 times its label.
+    # A pixel's colour, read as one 24-bit number, is 100 times its label. One that the list of
+    # planes lacks, as white's always is, is no plane.
     labels = read_color(path) @ np.array([65536, 256, 1]) // 100
-    truth = make_truth(path, frame, labels * (labels != _NO_PLANE + 1), planes)
+    truth = make_truth(path, frame, labels * (labels < len(planes)), planes)
     assert truth.planes is not None
     labels = _trimmed(truth.labels, truth.planes, frame)
     return LabelledFrame(frame, make_truth(path, frame, labels, truth.planes))

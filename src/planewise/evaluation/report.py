@@ -13,16 +13,17 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import write_atomically
 from planewise.datasets import LabelledFrame
 from planewise.evaluation import tables
 from planewise.evaluation.predictions import Prediction
 from planewise.io.images import encode_image
+from planewise.io.outputs import check_replaceable, write_outputs
+from planewise.io.seals import BLANK_SEAL
 from planewise.visual.overlay import draw_overlay
 
 _WORST = 8
 _PICTURE_WIDTH = 1000
-_START = '<!doctype html>\n<meta charset="utf-8"><meta name="generator" content="planewise">\n'
+_START = f'<!doctype html>\n<meta charset="utf-8"><meta name="generator" content="{BLANK_SEAL}">\n'
 _STYLE = """body {font: 15px system-ui; max-width: 1000px; margin: 2em auto; padding: 0 1em}
 td, th {padding: .1em 1.5em .1em 0; text-align: left}
 img {max-width: 100%} figure {margin: 1em 0}"""
@@ -38,10 +39,9 @@ class Report:
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / "index.html"
-        if folder.is_file() or (
-            self.path.exists() and not self.path.read_bytes().startswith(_START.encode())
-        ):
-            raise PlanewiseError(f"{folder}: holds something else; choose another report folder")
+        if folder.is_file():
+            raise PlanewiseError(f"{folder}: is a file; give a folder for the report")
+        check_replaceable(self.path)
         self._worst: list[tuple[float, str, bytes]] = []
 
     def observe(self, name: str, labelled: LabelledFrame, found: Prediction, voi: float) -> None:
@@ -73,7 +73,7 @@ class Report:
             ),
             f"<details><summary>JSON</summary>{escape(json.dumps(summary))}</details>",
         ]
-        write_atomically(self.path, "\n".join(parts).encode(errors="replace"))
+        write_outputs({self.path: "\n".join(parts).encode(errors="replace")})
 
 
 def _row(tag: str, cells: tuple[str, ...]) -> str:

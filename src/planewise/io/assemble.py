@@ -1,8 +1,8 @@
 """The one place where a frame's parts are read and put together."""
 
 import logging
-import math
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,21 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera, same_aspect
-from planewise.core.errors import OptionError, PlanewiseError, check_choice
+from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.files import AnyPath, naming, split_selector
 from planewise.core.frame import Frame, Source
-from planewise.geometry.rays import rays_of
 from planewise.io.cameras import choose_calibration, read_calibrations
 from planewise.io.cameras.calibration import Calibration
 from planewise.io.depth import read_stored_depth
-from planewise.io.depth.checks import depth_warnings
 from planewise.io.depth.stored import StoredDepth
 from planewise.io.entries import Entry
 from planewise.io.gravity import gravity_of, parse_gravity
 from planewise.io.images import read_photo
-from planewise.io.options import DEPTH_KINDS, ReadOptions
-from planewise.io.units import Unit, from_disparity, parse_unit, to_metres
+from planewise.io.metres import DepthConverter
+from planewise.io.options import ReadOptions
+from planewise.io.units import Unit
 
 log = logging.getLogger("planewise")
-_LONGEST_BASELINE = 10  # metres; a larger number was given in another unit
 _MIRROR_Y = np.diag([1, -1, 1, 1])
 
 
@@ -54,18 +52,9 @@ class Assembler:
         self.options = options
         self.warned = set[str]()
         self._given = None if options.camera is None else read_calibrations(options.camera)
-        self._unit = None if options.depth_unit is None else parse_unit(options.depth_unit)
+        self._to_metres = DepthConverter(options, self.warn)
         self._gravity = None if options.gravity is None else parse_gravity(options.gravity)
         self._read_calibrations = lru_cache(maxsize=2)(read_calibrations)
-        self._examined = False
-        check_choice("depth kind", options.depth_kind or "z", DEPTH_KINDS)
-        has_baseline = 0 < (options.baseline or 0) < _LONGEST_BASELINE
-        if options.depth_kind == "disparity" and not has_baseline:
-            raise PlanewiseError(
-                "disparity needs the stereo pair's --baseline in metres, below "
-                f"{_LONGEST_BASELINE}; a network's relative disparity has none, and cannot give "
-                "distances"
-            )
 
     def warn(self, message: str) -> None:
         if message not in self.warned:
@@ -74,33 +63,26 @@ class Assembler:
 
     def __call__(self, entry: Entry) -> Frame:
         images = self._read_images(entry)
-        calibration = self._find_calibration(entry, images)
-        pose, gravity = self._pose_and_gravity(entry, calibration)
-        if calibration is None:  # a photo alone
-            source = Source("none", 1.0, "no depth", tuple(images.files), entry.registered)
-            with naming(*images.files):
-                return Frame(
-                    color=images.color,
-                    pose=pose,
-                    gravity=gravity,
-                    timestamp=entry.timestamp,
-                    source=source,
-                )
-
-        files = images.files + ([calibration.file] if calibration.file else [])
-        with naming(*files):
-            color, camera = _color_and_camera(images, calibration, entry.at_depth_size)
+        calibrations = self._find_calibrations(entry, images)
+        files = images.files + [each.file for each in calibrations if each.file]
+        color = images.color
+        camera = None
+        if calibrations:
+            with naming(*files):
+                color, camera = _color_and_camera(images, calibrations[0], entry.at_depth_size)
         depth = None
         unit = Unit(1.0, "no depth")
-        if images.depth:
-            depth, unit = self._metres(images.depth, entry, calibration, camera, images.files[-1])
+        if images.depth and camera:
+            path = images.files[-1]
+            depth, unit = self._to_metres(images.depth, camera, calibrations, entry.unit, path)
+        pose, gravity = self._pose_and_gravity(entry, calibrations, images.depth, unit)
         note = images.depth.note if images.depth else ""
         source = Source(
-            camera=calibration.origin,
+            camera=calibrations[0].origin if calibrations else "none",
             depth_unit=unit.metres,
             depth_unit_origin=f"{unit.origin}; {note}" if note else unit.origin,
             files=tuple(files),
-            registered=entry.registered and calibration.registered,
+            registered=entry.registered and all(each.registered for each in calibrations),
         )
         with naming(*files):
             return Frame(
@@ -109,8 +91,9 @@ class Assembler:
                 camera=camera,
                 pose=pose,
                 gravity=gravity,
-                timestamp=calibration.timestamp if entry.timestamp is None else entry.timestamp,
+                timestamp=_first(entry.timestamp, *(each.timestamp for each in calibrations)),
                 source=source,
+                keep_plateaus=self.options.keep_plateaus,
             )
 
     def _read_images(self, entry: Entry) -> _Images:
@@ -120,7 +103,10 @@ class Assembler:
         color = None
         exif_camera = None
         if isinstance(entry.color, Path):
-            color, exif_camera = read_photo(entry.color, depth_part is not None, self.warn)
+            is_alone = depth_part is None and not self.options.ignore_depth
+            color, exif_camera = read_photo(
+                entry.color, depth_part is not None, self.warn, may_hold_depth=is_alone
+            )
         elif entry.color is not None:
             color = entry.color()
         depth = None
@@ -134,41 +120,45 @@ class Assembler:
         files = [split_selector(part)[0] for part in parts if isinstance(part, Path)]
         return _Images(color, depth, exif_camera, files)
 
-    def _find_calibration(self, entry: Entry, images: _Images) -> Calibration | None:
-        """The user's, then the layout's, the depth file's own and, for a photo alone, EXIF's."""
-        listed = self._given
-        if not listed and isinstance(entry.camera, Path):
-            listed = self._read_calibrations(entry.camera)
-        if listed is not None:
-            return choose_calibration(listed, images.files, images.shapes[0])
-        if isinstance(entry.camera, Calibration):
-            return entry.camera
-        if images.depth:
-            if images.depth.calibration is None:
-                raise OptionError(
-                    f"{images.files[-1]}: depth needs its camera; pass --camera with a file or a "
-                    "preset"
-                )
-            return images.depth.calibration
-        if images.exif_camera:
-            return Calibration.of(images.exif_camera, "EXIF focal length, approximate")
-        return None
+    def _find_calibrations(self, entry: Entry, images: _Images) -> list[Calibration]:
+        """The user's, the layout's, the depth file's own and, for a photo alone, EXIF's.
+
+        The first gives the camera. The others may still know the frame's unit or pose.
+        """
+        found = []
+        if self._given:
+            found.append(choose_calibration(self._given, images.files, images.shapes[0]))
+        if isinstance(entry.camera, Path):
+            with suppress(*[PlanewiseError] * len(found)):  # the user may be replacing a bad file
+                listed = self._read_calibrations(entry.camera)
+                found.append(choose_calibration(listed, images.files, images.shapes[0]))
+        elif entry.camera:
+            found.append(entry.camera)
+        if images.depth and images.depth.calibration:
+            found.append(images.depth.calibration)
+        if images.depth and not found:
+            raise OptionError(
+                f"{images.files[-1]}: depth needs its camera; pass --camera with a file or a preset"
+            )
+        if images.exif_camera and not found:
+            found.append(Calibration.of(images.exif_camera, "EXIF focal length, approximate"))
+        return found
 
     def _pose_and_gravity(
-        self, entry: Entry, calibration: Calibration | None
+        self, entry: Entry, calibrations: list[Calibration], depth: StoredDepth | None, unit: Unit
     ) -> tuple[np.ndarray | None, np.ndarray | None]:
         """With y down. The user goes before the layout, and the layout before the camera file."""
         pose = entry.pose() if callable(entry.pose) else entry.pose
-        gravity = gravity_of(pose, entry.world_down)
-        if calibration:
-            pose = calibration.pose if pose is None else pose
-            gravity = calibration.gravity if gravity is None else gravity
-        if calibration and calibration.mirrored:
-            if calibration.file:
-                self.warn(
-                    f"{calibration.file}: fy is negative; using its size, and mirroring poses"
-                )
-            if isinstance(pose, np.ndarray):
+        viewpoint = None
+        if depth and depth.viewpoint is not None:
+            viewpoint = depth.viewpoint.copy()
+            viewpoint[:3, 3] *= unit.metres
+        pose = _first(pose, *(each.pose for each in calibrations), viewpoint)
+        gravity = _first(gravity_of(pose, entry.world_down), *(c.gravity for c in calibrations))
+        if calibrations and calibrations[0].mirrored:
+            if path := calibrations[0].file:
+                self.warn(f"{path}: fy is negative; using its size, and mirroring poses")
+            if pose is not None:
                 pose = _MIRROR_Y @ pose @ _MIRROR_Y
             if gravity is not None:
                 gravity = _MIRROR_Y[:3, :3] @ gravity
@@ -178,70 +168,9 @@ class Assembler:
             self.warn("gravity is given in the world, but a frame has no pose; estimating it there")
         return pose, self._gravity.for_pose(pose)
 
-    def _metres(
-        self,
-        stored: StoredDepth,
-        entry: Entry,
-        calibration: Calibration,
-        camera: Camera,
-        path: Path,
-    ) -> tuple[np.ndarray, Unit]:
-        """(h, w) z-depth, and the unit that was applied."""
-        kind = self.options.depth_kind
-        values = stored.values
-        camera = camera.resize(*values.shape[::-1])
-        if kind == "disparity":
-            return self._from_disparity(values, camera, path)
-        if stored.error_if_unexplained and kind is None and self._unit is None:
-            raise OptionError(f"{path}: {stored.error_if_unexplained}")
-        unit = self._choose_unit(stored, entry, calibration)
-        if stored.error_if_undecoded and not (unit and unit.decode):
-            raise OptionError(f"{path}: {stored.error_if_undecoded}")
-        depth = to_metres(values, unit, path)
-        if kind == "ray" or (not kind and unit and unit.ray_length):
-            x, y = rays_of(camera)
-            depth /= np.sqrt(x * x + y * y + 1)
-        if not self._examined:
-            self._examined = True
-            for warning in depth_warnings(values, depth, camera, unit):
-                self.warn(f"{path}: {warning}")
-        return depth, unit or Unit(1.0, "float values taken as metres")
 
-    def _from_disparity(
-        self, values: np.ndarray, camera: Camera, path: Path
-    ) -> tuple[np.ndarray, Unit]:
-        baseline = self.options.baseline
-        assert baseline is not None
-        if values.dtype.kind != "f" and self._unit is None:
-            raise OptionError(
-                f"{path}: integer disparity with no unit; pass its pixels per step as "
-                "--depth-unit, such as 1/256 or 1"
-            )
-        with np.errstate(invalid="ignore"):  # a file may mark holes with any kind of NaN
-            pixels = values * np.float32(self._unit.metres if self._unit else 1)
-        depth = from_disparity(pixels, camera.fx, baseline, self.options.disparity_offset)
-        return depth, Unit(1.0, f"disparity, with a baseline of {baseline:g} m")
-
-    def _choose_unit(
-        self, stored: StoredDepth, entry: Entry, calibration: Calibration
-    ) -> Unit | None:
-        """The user's, then a preset's, then the file's own, the camera file's and the layout's."""
-        from_preset = calibration.unit if calibration.file is None else None
-        if stored.unit and stored.values.dtype.kind == "f":
-            from_preset = None  # a preset's steps are those of its dataset's integer files
-        stated = (self._unit, from_preset, stored.unit, calibration.unit, entry.unit)
-        if not any(stated):
-            return None
-        unit, *others = filter(None, stated)
-        for other in others:
-            if not math.isclose(unit.metres, other.metres):
-                self.warn(
-                    f"using the depth unit {unit.metres:g} m from {unit.origin}, although "
-                    f"{other.origin} says {other.metres:g}"
-                )
-            elif not (unit.decode or unit.ray_length):
-                unit = replace(unit, decode=other.decode, ray_length=other.ray_length)
-        return unit
+def _first(*values: Any) -> Any:
+    return next((value for value in values if value is not None), None)
 
 
 def read_frame(color: AnyPath | None, depth: AnyPath | None, **options: Any) -> Frame:
@@ -255,8 +184,8 @@ def _color_and_camera(
 ) -> tuple[np.ndarray | None, Camera]:
     if at_depth_size and images.depth and images.color is not None:
         color = _at_size(images.color, images.depth.values.shape)
-        return color, calibration.camera(color.shape)
-    return images.color, calibration.camera(*images.shapes)
+        return color, calibration.camera(color.shape, has_depth=True)
+    return images.color, calibration.camera(*images.shapes, has_depth=images.depth is not None)
 
 
 def _at_size(color: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

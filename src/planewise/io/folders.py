@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".heic", ".heif")
+from planewise.io.seals import is_output
 
 
 def natural_order(name: object) -> str:
@@ -25,6 +25,9 @@ def child(folder: Path, *names: str) -> Path | None:
 
 
 def listed(folder: Path | None, suffixes: Collection[str]) -> list[Path]:
-    """The files with these endings, in natural order. A folder that is not there has none."""
+    """The files with these endings, in natural order, without planewise's own outputs.
+
+    A folder that is not there has none.
+    """
     paths = visible(folder, "*") if folder else []
-    return [path for path in paths if path.suffix.lower() in suffixes]
+    return [p for p in paths if p.suffix.lower() in suffixes and not is_output(p)]

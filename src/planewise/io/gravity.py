@@ -11,6 +11,7 @@ Direction = tuple[float, float, float]
 GravityOption = str | Sequence[float] | np.ndarray
 
 Y_UP: Direction = (0, -1, 0)  # down, in a world whose y is up
+Y_DOWN: Direction = (0, 1, 0)
 Z_UP: Direction = (0, 0, -1)
 _IN_WORLD = "world:"
 _ESTIMATE = "estimate"
@@ -49,10 +50,7 @@ def gravity_of(
     """(3,) down in the frame of a camera with this (4, 4) pose, if both are known."""
     if pose is None or world_down is None:
         return None
-    try:
-        return np.asarray(world_down, float) @ np.array(pose, float).reshape(4, 4)[:3, :3]
-    except (TypeError, ValueError):  # the frame says what is wrong with the pose
-        return None
+    return np.asarray(world_down, float) @ pose[:3, :3]
 
 
 def scannet_down(first_pose: np.ndarray | None) -> Direction | None:

@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -13,10 +13,10 @@ from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageColor, JpegImagePlugin, PngImagePlugin
+from PIL import ExifTags, Image, ImageColor, JpegImagePlugin, PngImagePlugin, UnidentifiedImageError
 
 from planewise.core.arrays import pillow_color
-from planewise.core.camera import MAX_PIXELS, Camera, check_size
+from planewise.core.camera import MAX_PIXELS, Camera, check_size, same_aspect
 from planewise.core.errors import OptionError, PlanewiseError, needs_extra
 from planewise.core.files import reading
 from planewise.core.frame import Frame
@@ -24,6 +24,8 @@ from planewise.core.frame import Frame
 # Pillow imports all its plug-ins at the first name whose own is not loaded.
 _FORMATS = [PngImagePlugin.PngImageFile.format, JpegImagePlugin.JpegImageFile.format]
 _FORMATS += ["WEBP", "BMP", "PPM", "TIFF"]
+PHOTOS = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".ppm", ".heic", ".heif")
+_OTHER_ENDINGS = (".tif", ".tiff", ".pgm")
 _FILM_DIAGONAL = 43.27  # millimetres
 _changing = Lock()
 _restore = ExitStack()
@@ -45,6 +47,13 @@ def open_image(path: Path, kind: str, content: bytes | None = None) -> Iterator[
     ):
         try:
             image = Image.open(path if content is None else io.BytesIO(content), formats=formats)
+        except UnidentifiedImageError as error:
+            if content is None and path.suffix.lower() not in (*PHOTOS, *_OTHER_ENDINGS):
+                raise PlanewiseError(
+                    f"{path}: planewise does not read this format; give a PNG or JPEG image, or a "
+                    "folder or recording that the files page of the manual lists"
+                ) from error
+            raise ValueError("it does not start as one") from error
         except Image.DecompressionBombError as error:
             raise PlanewiseError(
                 f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels; scale it down"
@@ -54,15 +63,35 @@ def open_image(path: Path, kind: str, content: bytes | None = None) -> Iterator[
             yield image
 
 
+def image_mode(path: Path) -> str | None:
+    """Pillow's name for the image's kind of pixels, from its header. None if it is no image."""
+    with suppress(PlanewiseError), open_image(path, "image") as image:
+        return image.mode
+    return None
+
+
+def is_deep_grey(mode: str | None) -> bool:
+    """Whether an image of this mode has one channel of over 8 bits, as depth has."""
+    return mode is not None and mode.startswith(("I", "F"))
+
+
 def read_photo(
-    path: Path, with_depth: bool, warn: Callable[[str], object] = lambda message: None
+    path: Path,
+    with_depth: bool,
+    warn: Callable[[str], object] = lambda message: None,
+    may_hold_depth: bool = False,
 ) -> tuple[np.ndarray, Camera | None]:
     """The uint8 pixels as they are displayed, and the camera that EXIF's focal length implies."""
     with open_image(path, "PNG or JPEG image") as image:
         if image.mode == "F":
             raise OptionError(f"{path}: one channel of floats, as depth has; pass it with --depth")
-        if image.mode.startswith("I"):
-            warn(f"{path}: 16-bit grey, taken as a photo; if it is depth, pass it with --depth")
+        if may_hold_depth and is_deep_grey(image.mode):
+            raise OptionError(
+                f"{path}: 16-bit grey, as depth is; pass it with --depth, or add --ignore-depth if "
+                "it is a photo"
+            )
+        if may_hold_depth and image.info.get("depth_images"):
+            warn(f"{path}: holds a portrait's depth map, which is no measurement and is not used")
         pixels = pillow_color(image)
         exif = image.getexif()
         turned = exif.get(ExifTags.Base.Orientation) in range(2, 9)
@@ -71,13 +100,20 @@ def read_photo(
                 f"{path}: its EXIF tag turns or mirrors it, and nothing shows whether the depth "
                 "follows; save both the same way up, without the tag"
             )
-        length = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}.get(
-            ExifTags.Base.FocalLengthIn35mmFilm
-        )
+        tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    return pixels, _exif_camera(tags, pixels.shape[1], pixels.shape[0])
+
+
+def _exif_camera(tags: dict[int, Any], width: int, height: int) -> Camera | None:
+    length = tags.get(ExifTags.Base.FocalLengthIn35mmFilm)
     if not isinstance(length, Real) or not 8 <= float(length) <= 2000:
-        return pixels, None
+        return None
+    sides = [tags.get(tag) for tag in (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)]
+    taken = tuple(sorted(side for side in sides if isinstance(side, int) and side > 0))
+    if len(taken) == 2 and not same_aspect(taken, tuple(sorted((width, height)))):
+        return None  # it was cropped since, so it no longer shows that lens's view
     degrees = 2 * math.degrees(math.atan(_FILM_DIAGONAL / 2 / float(length)))
-    return pixels, Camera.from_field_of_view(pixels.shape[1], pixels.shape[0], degrees)
+    return Camera.from_field_of_view(width, height, degrees)
 
 
 def read_color(path: Path) -> np.ndarray:

@@ -19,6 +19,7 @@ class ReadOptions:
     baseline: float | None = None  # metres between a stereo pair
     disparity_offset: float = 0.0  # pixels; Middlebury's doffs
     gravity: GravityOption | None = None
+    keep_plateaus: bool = False
     ignore_depth: bool = False
     color_topic: str | None = None
     depth_topic: str | None = None

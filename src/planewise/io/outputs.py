@@ -1,91 +1,60 @@
-"""Writing outputs without replacing an input, or a file that planewise did not make.
+"""The one rule for outputs: replace only what planewise wrote, and nobody has changed."""
 
-A file shows that it is ours by one of three marks. All are stored, so none may change.
-"""
-
-import struct
-import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
 
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import write_atomically
-from planewise.io.images import encode_image, open_image
+from planewise.core.files import write_together
+from planewise.io.images import encode_image
+from planewise.io.seals import BLANK_SEAL, NO_FINGERPRINT, intact_seal, is_marked, sealed
+from planewise.io.unsealed import is_unsealed_output, move_aside
 
-TEXT_MARK = "Made by planewise"  # near the start of an export
-_TEXT_MARK_WITHIN = 4096  # bytes
-_EXIF_MARK = "Retextured by planewise"  # a picture's Software tag
-_CHECKSUM_KEY = "planewise result"  # a PNG text chunk that holds the checksum of the pixels
-_PNG_HEADER = 33  # bytes, after which a chunk may stand
+_LONGEST_JPEG = 65_500  # pixels along a side
 
 
-class Output(NamedTuple):
-    path: Path
-    content: bytes | None  # None removes the file that an earlier run left
-    is_ours: Callable[[Path], bool]  # asked only if the file is there already
+def write_outputs(
+    contents: Mapping[Path, bytes],
+    inputs: Collection[Path] = (),
+    fingerprint: str = NO_FINGERPRINT,
+    outdated: Collection[Path] = (),
+) -> None:
+    """Seal and write the files in order, and remove the `outdated` ones.
+
+    If one of them may not be touched, nothing is. Each content is a PNG file or holds `BLANK_SEAL`.
+    """
+    for path in (*contents, *outdated):
+        check_replaceable(path, inputs)
+    move_aside([path for path in (*contents, *outdated) if is_unsealed_output(path)])
+    write_together({path: sealed(content, fingerprint) for path, content in contents.items()})
+    for path in outdated:
+        path.unlink(missing_ok=True)
 
 
-def write_outputs(files: Sequence[Output], inputs: Collection[Path]) -> None:
-    """Write the files in order, or none of them if one may not be replaced."""
-    existing = [file for file in files if file.path.exists()]
-    for file in existing:
-        if any(path.exists() and file.path.samefile(path) for path in inputs):
-            raise PlanewiseError(f"{file.path}: is an input; choose another output")
-    for file in existing:
-        if not file.is_ours(file.path):
-            raise PlanewiseError(
-                f"{file.path}: is not planewise's, and may be ground truth or your own work; "
-                "choose another output"
-            )
-    for file in files:
-        if file.content is None:
-            file.path.unlink(missing_ok=True)
-        else:
-            write_atomically(file.path, file.content)
+def check_replaceable(path: Path, inputs: Collection[Path] = ()) -> None:
+    if not path.exists():
+        return
+    if any(other.exists() and path.samefile(other) for other in inputs):
+        raise PlanewiseError(f"{path}: is an input; choose another output")
+    is_empty = path.is_file() and path.stat().st_size == 0  # as a power cut leaves new files
+    if is_empty or intact_seal(path) or is_unsealed_output(path):
+        return
+    cause = "is not planewise's, and may be ground truth or your own work"
+    if is_marked(path):
+        cause = "was changed after planewise wrote it, or is ground truth"
+    raise PlanewiseError(f"{path}: {cause}; move it away, or choose another output")
 
 
-def has_text_mark(path: Path) -> bool:
-    with path.open("rb") as file:
-        return TEXT_MARK.encode() in file.read(_TEXT_MARK_WITHIN)
+def as_png16(values: np.ndarray) -> bytes:
+    """(H, W) whole numbers. OpenCV is twice as fast as Pillow, and releases the GIL."""
+    return cv2.imencode(".png", values.astype(np.uint16))[1].tobytes()
 
 
-def with_exif_mark(picture: np.ndarray, kind: str) -> bytes:
-    """The (H, W, 3) RGB picture as a "PNG" or "JPEG" file."""
-    exif = Image.Exif()
-    exif[ExifTags.Base.Software] = _EXIF_MARK
-    return encode_image(picture, kind, exif=exif, quality=95)
-
-
-def has_exif_mark(path: Path) -> bool:
-    try:
-        with open_image(path, "picture") as image:
-            return image.getexif().get(ExifTags.Base.Software) == _EXIF_MARK
-    except PlanewiseError:
-        return False
-
-
-def with_checksum(values: np.ndarray) -> bytes:
-    """(H, W) values as a 16-bit PNG that stops being ours once a pixel is edited."""
-    pixels = values.astype(np.uint16)
-    png = cv2.imencode(".png", pixels)[1].tobytes()  # twice as fast as Pillow, and without the GIL
-    text = f"{_CHECKSUM_KEY}\0{_checksum(pixels)}".encode()
-    body = b"tEXt" + text
-    chunk = struct.pack(">I", len(text)) + body + struct.pack(">I", zlib.crc32(body))
-    return png[:_PNG_HEADER] + chunk + png[_PNG_HEADER:]
-
-
-def has_checksum(path: Path) -> bool:
-    try:
-        with open_image(path, "label map") as image:
-            return image.info.get(_CHECKSUM_KEY) == _checksum(np.asarray(image))
-    except PlanewiseError:
-        return False
-
-
-def _checksum(pixels: np.ndarray) -> str:
-    return f"{zlib.crc32(np.ascontiguousarray(pixels, '<u2').data):08x}"
+def as_picture(pixels: np.ndarray, kind: str, quality: int = 90) -> bytes:
+    """(H, W, 3) RGB as a "PNG" or "JPEG" file that can be sealed, shrunk if JPEG needs that."""
+    if kind == "JPEG" and (share := _LONGEST_JPEG / max(pixels.shape)) < 1:
+        size = [max(1, int(side * share)) for side in pixels.shape[1::-1]]
+        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    return encode_image(pixels, kind, comment=BLANK_SEAL, quality=quality)

@@ -11,6 +11,7 @@ import numpy as np
 from planewise.core.errors import OptionError, PlanewiseError
 from planewise.core.frame import MAX_MEDIAN_DEPTH, SATURATED, median_depth
 
+USUAL_MEDIAN = (0.15, 15.0)  # metres, indoors
 _MIN_MEDIAN_DEPTH = 0.03  # metres
 _BACKGROUND = 65504  # the largest half float; renderers write this or more where nothing was hit
 
@@ -22,6 +23,7 @@ class Unit:
     decode: Callable[[np.ndarray], np.ndarray] | None = None  # from what is stored to those steps
     ray_length: bool = False
     has_panoramas: bool = False  # its dataset also holds 2:1 images, which no pinhole describes
+    integers_only: bool = False  # it says nothing about floats, which are mostly in metres
 
 
 def _unrotated(stored: np.ndarray) -> np.ndarray:
@@ -64,35 +66,39 @@ def parse_unit(unit: object) -> Unit:
         metres = math.nan
     if not 0 < metres <= 1:
         raise PlanewiseError(
-            f"{unit!r} is not a depth unit; give metres per step such as 1/5000, or one of "
+            f"{unit!r:.40} is not a depth unit; give metres per step such as 1/5000, or one of "
             f"{', '.join(NAMED_UNITS)}"
         )
     return Unit(metres)
 
 
 def to_metres(stored: np.ndarray, unit: Unit | None, path: Path) -> np.ndarray:
-    """Apply `unit`, or metres to floats without one. Values may refute a unit, not choose one."""
+    """Apply `unit`, or metres to floats without one."""
     if unit and unit.has_panoramas and stored.shape[1] == 2 * stored.shape[0]:
         raise PlanewiseError(f"{path}: a panorama; use the area's data folder in place of pano")
     if unit and unit.decode:
         stored = unit.decode(stored)
-    values = _without_markers(stored)
-    median = median_depth(values)
+    depth = _without_markers(stored)
     if unit is None and stored.dtype.kind != "f":
-        raise OptionError(
-            f"{path}: integer depth with no unit{_readings(stored, median)}; pass --depth-unit"
-        )
-    if unit is None and median is not None:
+        readings = _readings(stored, median_depth(depth))
+        raise OptionError(f"{path}: integer depth with no unit{readings}; pass --depth-unit")
+    if unit is None and (median := median_depth(depth)) is not None:
         _refuse_normalised(stored, median, path)
-    metres = unit.metres if unit else 1.0
-    nearest = 0 if unit and unit.origin == "argument" else _MIN_MEDIAN_DEPTH
-    if median is not None and not nearest < median * metres <= MAX_MEDIAN_DEPTH:
-        raise OptionError(
-            f"{path}: at {metres:g} m per step its median distance is {median * metres:g} m; "
-            "pass the right --depth-unit"
-        )
     with np.errstate(invalid="ignore"):
-        return np.multiply(values, np.float32(metres), out=values)
+        depth *= np.float32(unit.metres if unit else 1)
+    return depth
+
+
+def check_median(depth: np.ndarray, unit: Unit | None, path: Path) -> None:
+    """Values may refute a unit, though they never choose one."""
+    median = median_depth(depth)
+    nearest = 0 if unit and unit.origin == "argument" else _MIN_MEDIAN_DEPTH
+    furthest = MAX_MEDIAN_DEPTH if unit else USUAL_MEDIAN[1]
+    if median is not None and not nearest < median <= furthest:
+        raise OptionError(
+            f"{path}: at {unit.metres if unit else 1:g} m per step its median distance is "
+            f"{median:g} m; pass the right --depth-unit"
+        )
 
 
 def from_disparity(stored: np.ndarray, focal: float, baseline: float, offset: float) -> np.ndarray:

@@ -10,6 +10,7 @@ from planewise.mapping.association import NO_TRACKS, Tracks, associate, surface_
 from planewise.mapping.belief import Belief
 from planewise.mapping.odometry import estimate_motion
 from planewise.mapping.thumbnail import Thumbnail, thumbnail_of
+from planewise.results.fingerprint import TRACKED
 from planewise.results.segmentation import Segmentation
 
 _LAST_ID = 65535  # label maps are stored in 16 bits
@@ -63,7 +64,8 @@ class Tracker:
         label_lut[measurements.ids] = ids
         planes = [replace(plane, id=int(label_lut[plane.id])) for plane in result.planes]
         labels = relabel(result.labels.astype(np.int32, order="C"), label_lut)
-        tracked = replace(result, labels=labels, planes=planes, counted=True)
+        steps = (*result.steps, TRACKED)
+        tracked = replace(result, labels=labels, planes=planes, steps=steps, counted=True)
         tracked.measurements.adopt(classes)
         return tracked
 

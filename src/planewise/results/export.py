@@ -12,16 +12,15 @@ from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.frame import SATURATED
 from planewise.io.exports import models3d
 from planewise.io.exports.coco import Instance, to_coco
-from planewise.io.images import encode_image
-from planewise.io.outputs import TEXT_MARK, Output, has_text_mark, write_outputs
+from planewise.io.outputs import as_picture, as_png16, write_outputs
+from planewise.io.seals import BLANK_SEAL
 from planewise.properties.classes import KINDS
 from planewise.results.meshes import moved, texture_atlas, triangulate
 from planewise.results.plane import Plane
 
 _MODELS_3D = ("glb", "obj", "ply")
 EXPORTS = (*_MODELS_3D, "coco", "depth", "planercnn")
-# Nobody else names files so, and they carry no mark.
-_OWN_ENDINGS = (".planar-depth.png", ".planercnn.npy")
+_ENDINGS = {"coco": "coco.json", "depth": "planar-depth.png", "planercnn": "planercnn.npy"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +34,7 @@ class ExportedView:
     gravity: np.ndarray | None  # (3,) unit vector down
     to_world: np.ndarray | None  # (4, 4), if the 3D models are to be in the world's coordinates
     model: str
+    fingerprint: str
     inputs: Sequence[Path]  # the frame's files
     planar_depth: Callable[[], np.ndarray]  # gives (H, W) metres
 
@@ -56,14 +56,23 @@ def check_formats(formats: Collection[str], world: bool) -> None:
 
 def export_files(view: ExportedView, path: Path, formats: Collection[str]) -> list[Path]:
     check_formats(formats, view.to_world is not None)
-    contents = _contents(view, path.name, formats)
-    outputs = [Output(path.with_name(name), data, _is_export) for name, data in contents.items()]
-    write_outputs(outputs, view.inputs)
-    return [output.path for output in outputs]
+    named = _contents(view, path.name, formats)
+    contents = {path.with_name(name): content for name, content in named.items()}
+    write_outputs(contents, view.inputs, view.fingerprint)
+    return list(contents)
 
 
-def _is_export(path: Path) -> bool:
-    return path.name.endswith(_OWN_ENDINGS) or has_text_mark(path)
+def export_paths(path: Path, formats: Collection[str] = EXPORTS) -> list[Path]:
+    """The files that exporting to these formats writes."""
+    names = [f"{path.name}.{_ENDINGS.get(kind, kind)}" for kind in dict.fromkeys(formats)]
+    if "obj" in formats:
+        plain = models3d.material_name(path.name)
+        names += [f"{plain}.mtl", f"{plain}.texture.jpg"]
+    return [path.parent / name for name in names]
+
+
+def _known_kind(plane: Plane) -> str:
+    return plane.kind if plane.kind in KINDS else "other"  # a stored result's may be the user's
 
 
 def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[str, bytes]:
@@ -77,7 +86,7 @@ def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[s
         files[f"{name}.glb"] = models3d.to_glb(meshes, atlas, uvs, view.gravity, world)
     if "obj" in formats:
         plain = models3d.material_name(name)
-        files[f"{plain}.texture.jpg"] = encode_image(atlas, "JPEG", comment=TEXT_MARK)
+        files[f"{plain}.texture.jpg"] = as_picture(atlas, "JPEG")
         files[f"{name}.obj"] = models3d.to_obj(meshes, uvs, view.gravity, f"{plain}.mtl", world)
         files[f"{plain}.mtl"] = models3d.to_mtl(f"{plain}.texture.jpg")
     if "ply" in formats:
@@ -85,17 +94,19 @@ def _contents(view: ExportedView, name: str, formats: Collection[str]) -> dict[s
     if "coco" in formats:
         image = view.inputs[0].name if view.inputs else name
         instances = [
-            Instance(plane.id, plane.kind, plane.score, plane.normal, plane.offset)
+            Instance(plane.id, _known_kind(plane), plane.score, plane.normal, plane.offset)
             for plane in view.planes
         ]
-        description = f"Model-labelled planes. {TEXT_MARK} with {view.model}."
-        files[f"{name}.coco.json"] = to_coco(view.labels, instances, KINDS, image, description)
+        description = f"{BLANK_SEAL}. Planes model-labelled by {view.model}."
+        files[f"{name}.{_ENDINGS['coco']}"] = to_coco(
+            view.labels, instances, KINDS, image, description
+        )
     if "depth" in formats:
         steps = np.round(view.planar_depth() * 1000)
-        pixels = np.where(steps < SATURATED, steps, 0).astype(np.uint16)
-        files[f"{name}.planar-depth.png"] = encode_image(pixels, "PNG")
+        files[f"{name}.{_ENDINGS['depth']}"] = as_png16(np.where(steps < SATURATED, steps, 0))
     if "planercnn" in formats:
         stream = io.BytesIO()
         np.save(stream, planercnn_parameters(view.planes))
-        files[f"{name}.planercnn.npy"] = stream.getvalue()
+        stream.write(BLANK_SEAL.encode())  # after the array, where readers stop
+        files[f"{name}.{_ENDINGS['planercnn']}"] = stream.getvalue()
     return files

@@ -1,24 +1,31 @@
 """The files of a stored result."""
 
+import logging
 import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from planewise.core.camera import Camera
-from planewise.core.detail import Detail
+from planewise.core.camera import Camera, check_view
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import AnyPath, check_version, encode_json, read_json, reading
+from planewise.core.files import AnyPath, check_version, encode_json, naming, read_json
 from planewise.core.frame import SATURATED, Source
 from planewise.geometry.labelmaps import pixels_by_label
-from planewise.io.images import encode_image, read_labels
-from planewise.io.outputs import Output, has_checksum, with_checksum, write_outputs
+from planewise.io.images import read_labels
+from planewise.io.outputs import as_picture, as_png16, write_outputs
+from planewise.io.seals import BLANK_SEAL, intact_seal, is_marked
+from planewise.io.unsealed import is_unsealed_output
 from planewise.properties.measurements import Classes
+from planewise.results.export import export_paths
 from planewise.results.plane import Plane
 
+if TYPE_CHECKING:
+    from planewise.results.schema import StoredPlane, StoredResult
+
+log = logging.getLogger("planewise")
 FORMAT_VERSION = 1
 _DEPTH_STEPS = 1000  # in a metre of predicted depth
 
@@ -37,89 +44,105 @@ def write_result(
     overlay: np.ndarray | None,
     fields: dict[str, Any],
     inputs: Collection[Path],
+    fingerprint: str,
 ) -> None:
     """`depth` is (H, W) predicted metres, `overlay` (H, W, 3) RGB, and `fields` the JSON."""
     paths = _paths(path)
-    earlier = _holds_result(paths)
-
-    def is_ours(_: Path) -> bool:  # the overlay and the JSON have no mark of their own
-        return earlier
-
-    depth_png = None
+    contents = {paths.labels: as_png16(labels)}
     if depth is not None:
-        depth_png = with_checksum(np.round(depth * _DEPTH_STEPS).clip(1, SATURATED - 1))
-    outputs = [
-        Output(paths.labels, with_checksum(labels), is_ours),
-        Output(paths.depth, depth_png, has_checksum),
-    ]
+        contents[paths.depth] = as_png16(np.round(depth * _DEPTH_STEPS).clip(1, SATURATED - 1))
     if overlay is not None:
-        outputs.append(Output(paths.overlay, encode_image(overlay, "JPEG"), is_ours))
-    elif not earlier:  # someone else's picture of that name would pass for ours from now on
-        outputs.append(Output(paths.overlay, None, is_ours))
+        contents[paths.overlay] = as_picture(overlay, "JPEG")
     # The JSON comes last, so that it marks a finished result.
-    outputs.append(Output(paths.json, encode_json(fields), is_ours))
-    write_outputs(outputs, inputs)
+    marks = {"format_version": FORMAT_VERSION, "fingerprint": fingerprint, "seal": BLANK_SEAL}
+    contents[paths.json] = encode_json(marks | fields)
+    exports = export_paths(paths.json.with_suffix("").with_suffix(""))
+    others = [other for other in (paths.overlay, *exports) if other not in contents]
+    outdated, edited = _of_the_replaced_result(others, paths, fingerprint)
+    if depth is None:  # `load` would take any file of that name for this result's
+        outdated.append(paths.depth)
+    write_outputs(contents, inputs, fingerprint, outdated)
+    for other in edited:
+        log.warning(f"{other}: was edited, so it is kept, but it shows an earlier result")
+
+
+def _of_the_replaced_result(
+    others: list[Path], paths: _Paths, fingerprint: str
+) -> tuple[list[Path], list[Path]]:
+    """Those of the `others` that go with it, and those that stay because they were edited."""
+    if is_unsealed_output(paths.labels):
+        return [other for other in others if is_unsealed_output(other)], []
+    earlier = intact_seal(paths.labels) or intact_seal(paths.json)
+    if earlier in (None, fingerprint):
+        return [], []
+    seals = {other: intact_seal(other) for other in others if is_marked(other)}
+    unchanged = [other for other, seal in seals.items() if seal == earlier]
+    return unchanged, [other for other, seal in seals.items() if seal is None]
 
 
 def read_result(path: AnyPath) -> tuple[dict[str, Any], Classes | None]:
     """The fields of a `Segmentation`, and its classes if the file has them."""
-    labels_path, json_path, _, depth_path = _paths(path)
-    with reading(json_path, "planewise result", KeyError, TypeError):
-        stored = read_json(json_path, "planewise result")
-        check_version(json_path, stored["format_version"], FORMAT_VERSION)
-        labels = read_labels(labels_path)
-        is_recognised = stored.get("class_source") == "recognised"
-        planes = [_plane(fields, is_recognised) for fields in stored["planes"]]
-        depth = None
-        if depth_path.is_file():
-            depth = read_labels(depth_path).astype(np.float32) / _DEPTH_STEPS
-        fields = {
-            "labels": labels,
-            "planes": planes,
-            "camera": Camera(**stored["camera"]),
-            "model": stored["model"],
-            "detail": _detail(stored),
-            "scale": stored["scale"],
-            "depth": depth,
-            "pose": np.array(stored["pose"], float).reshape(4, 4) if "pose" in stored else None,
-            "source": Source(
-                stored["camera_source"], stored["depth_unit"], stored["depth_unit_source"]
-            ),
-        }
-        classes = _classes(stored) if "gravity" in stored else None
+    from planewise.results.schema import validated  # here, so that training runs without msgspec
+
+    paths = _paths(path)
+    document = read_json(paths.json, "planewise result")
+    if isinstance(document, dict):
+        check_version(paths.json, document.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+    stored = validated(document, paths.json)
+    with naming(paths.json):
+        camera = Camera(**{key: getattr(stored.camera, key) for key in Camera.__dataclass_fields__})
+        check_view(camera)
+    labels = _read_map(paths.labels, camera, paths.json)
+    planes = [_plane(each, stored.class_source == "recognised") for each in stored.planes]
     if pixels_by_label(labels) != {plane.id: plane.pixels for plane in planes}:
         raise PlanewiseError(
-            f"{labels_path}: does not match {json_path.name}; segment the frame again"
+            f"{paths.labels}: does not match {paths.json.name}; segment the frame again"
         )
-    return fields, classes
+    depth = None
+    if paths.depth.is_file():
+        depth = _read_map(paths.depth, camera, paths.json).astype(np.float32) / _DEPTH_STEPS
+    fields = {
+        "labels": labels,
+        "planes": planes,
+        "camera": camera,
+        "model": stored.model,
+        "detail": stored.detail,
+        "scale": stored.scale,
+        "depth": depth,
+        "pose": None if stored.pose is None else np.array(stored.pose),
+        "source": Source(stored.camera_source, stored.depth_unit, stored.depth_unit_source),
+        "stored_fingerprint": stored.fingerprint,
+    }
+    return fields, None if stored.gravity_source is None else _classes(stored)
+
+
+def stored_fingerprint(path: AnyPath) -> str | None:
+    """None without a readable JSON file, and empty if that records no fingerprint."""
+    try:
+        document = read_json(_paths(path).json, "planewise result")
+    except PlanewiseError:
+        return None
+    return str(document.get("fingerprint", "")) if isinstance(document, dict) else ""
 
 
 def is_finished(path: AnyPath) -> bool:
-    """Whether a whole result is stored as `path`."""
+    """Whether a whole result is stored as `path`, with all its files from one run."""
     paths = _paths(path)
     try:
-        return paths.overlay.exists() and has_checksum(paths.labels) and bool(read_result(path))
+        fingerprint = read_result(path)[0]["stored_fingerprint"]
     except PlanewiseError:
         return False
+    return paths.overlay.exists() and all(intact_seal(p) in (None, fingerprint) for p in paths)
 
 
-def stored_detail(path: AnyPath) -> Detail:
-    """The detail of a finished result, without reading its images."""
-    return _detail(read_json(_paths(path).json, "planewise result"))
-
-
-def _detail(stored: dict[str, Any]) -> Detail:
-    return stored.get("detail", "coarse")  # the only one up to version 0.3
-
-
-def _holds_result(paths: _Paths) -> bool:
-    """Whether the files are an earlier result. Its JSON tells if its label map was deleted."""
-    if paths.labels.exists():
-        return has_checksum(paths.labels)
-    try:
-        return "depth_unit_source" in read_json(paths.json, "result")
-    except (PlanewiseError, TypeError):
-        return False
+def _read_map(path: Path, camera: Camera, json_path: Path) -> np.ndarray:
+    values = read_labels(path)
+    if values.shape != camera.shape or values.min() < 0 or values.max() > SATURATED:
+        raise PlanewiseError(
+            f"{path}: is not a 16-bit image of {camera.width}x{camera.height}, the size of the "
+            f"camera in {json_path.name}; segment the frame again"
+        )
+    return values
 
 
 def _paths(path: AnyPath) -> _Paths:
@@ -129,17 +152,16 @@ def _paths(path: AnyPath) -> _Paths:
     return _Paths(*(path.parent / f"{name}.{ending}" for ending in endings))
 
 
-def _classes(stored: dict[str, Any]) -> Classes:
+def _classes(stored: "StoredResult") -> Classes:
     return Classes(
-        gravity=stored["gravity"] and np.array(stored["gravity"], float).reshape(3),
-        gravity_given=stored["gravity_source"] == "frame",
-        orientations={plane["id"]: str(plane["orientation"]) for plane in stored["planes"]},
-        kinds={plane["id"]: str(plane["class"]) for plane in stored["planes"]},
+        gravity=None if stored.gravity is None else np.array(stored.gravity),
+        gravity_given=stored.gravity_source == "frame",
+        orientations={plane.id: plane.orientation for plane in stored.planes},
+        kinds={plane.id: plane.kind for plane in stored.planes},
     )
 
 
-def _plane(fields: dict[str, Any], is_recognised: bool) -> Plane:
-    normal = np.array(fields["normal"], dtype=float).reshape(3)
-    numbers = (fields[key] for key in ("offset", "pixels", "rms", "score"))
-    plane = Plane(fields["id"], normal, *numbers)
-    return replace(plane, recognised_as=str(fields["class"])) if is_recognised else plane
+def _plane(stored: "StoredPlane", is_recognised: bool) -> Plane:
+    numbers = (stored.offset, stored.pixels, stored.rms, stored.score)
+    plane = Plane(stored.id, np.array(stored.normal), *numbers)
+    return replace(plane, recognised_as=stored.kind) if is_recognised else plane

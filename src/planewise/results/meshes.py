@@ -12,6 +12,7 @@ from planewise.results.plane import Plane
 from planewise.visual.overlay import plane_color
 
 _ATLAS_WIDTH = 2048
+_LONGEST_SOURCE = 32_000  # pixels; OpenCV remaps with 16-bit coordinates
 _MOST_GAIN = 3.0  # texels for a pixel, which keeps the detail of a slanted plane's near part
 _BORDER = 2  # texels, so that filtering does not reach a neighbour
 
@@ -44,6 +45,10 @@ def texture_atlas(
     """
     # Texels for a pixel, such that the tiles fill at most half of a square atlas.
     gain = min(_MOST_GAIN, _ATLAS_WIDTH**2 / 2 / (camera.width * camera.height))
+    if color is not None and max(camera.shape) > _LONGEST_SOURCE:
+        size = (min(camera.width, _LONGEST_SOURCE), min(camera.height, _LONGEST_SOURCE))
+        color = cv2.resize(color, size, interpolation=cv2.INTER_AREA)
+        camera = camera.resize(*size)
     tiles = [_straightened(mesh, color, camera, gain * mesh.pixels) for mesh in meshes]
     corners, atlas_height = _shelved([tile.shape[:2] for tile, _ in tiles])
     atlas = np.zeros((atlas_height, _ATLAS_WIDTH, 3), np.uint8)

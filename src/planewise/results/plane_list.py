@@ -9,6 +9,8 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.files import check_version, read_json, reading
 from planewise.results.files import FORMAT_VERSION
 
+_LARGEST = 1e30
+
 
 @dataclass(frozen=True, eq=False)
 class PlaneList:
@@ -38,8 +40,8 @@ def read_plane_list(path: Path, labels: np.ndarray) -> PlaneList:
                 return None
             rows = np.zeros((int(labels.max()) + 1, width))
             rows[used] = np.array(values, float).reshape(len(used), width)
-            if not np.isfinite(rows).all():
-                raise ValueError(f"a {key} is not finite")
+            if not abs(rows).max() < _LARGEST:
+                raise ValueError(f"a {key} is huge or not finite")
             return rows
 
         normals = column("normal", 3)

@@ -19,6 +19,7 @@ from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import planar_depth
 from planewise.io.cameras import camera_to_json
 from planewise.io.images import read_texture
+from planewise.io.seals import NO_FINGERPRINT
 from planewise.properties.classes import KINDS, ORIENTATIONS
 from planewise.properties.extents import points_on_plane
 from planewise.properties.heights import HeightGrid, make_height_grid
@@ -28,6 +29,7 @@ from planewise.properties.relief import in_plane_axes, make_relief
 from planewise.results import files
 from planewise.results.choices import Choice, chosen_planes, one_plane
 from planewise.results.export import ExportedView, export_files, planercnn_parameters
+from planewise.results.fingerprint import after_steps, frame_fingerprint
 from planewise.results.materials import Look, Material, materials_of, texture_axes
 from planewise.results.meshes import moved, triangulate
 from planewise.results.objects import StandingObject, describe_objects
@@ -64,6 +66,9 @@ class Segmentation:
     up_probabilities: np.ndarray | None = field(default=None, repr=False)
     # Gives the `photo` model's result for the frame, with which `retexture` trims planes of depth.
     recognise: "Callable[[Frame], Segmentation | None] | None" = field(default=None, repr=False)
+    # What `fingerprint` is made of: the one that `load` read, and whatever was done since.
+    stored_fingerprint: str | None = field(default=None, repr=False)
+    steps: tuple[str, ...] = field(default=(), repr=False)
     # A cache of what follows from the fields above, which `dataclasses.replace` does not carry.
     measurements: Measurements = field(init=False, repr=False)
     # The result before `filter`, which still knows the walls that `objects_on` must leave out.
@@ -100,6 +105,12 @@ class Segmentation:
     def equations(self) -> np.ndarray:
         """(N, 4) normal and offset, indexed by id; zeros where no plane has that id."""
         return equations_of(self.planes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for results of the same frame, weights and options. A filter keeps it."""
+        start = self.stored_fingerprint or (self.frame and frame_fingerprint(self.frame))
+        return after_steps(start or NO_FINGERPRINT, self.steps)
 
     @property
     def gravity(self) -> np.ndarray | None:
@@ -250,6 +261,7 @@ class Segmentation:
             scale="estimated",
             depth=None if self.depth is None else self.depth * np.float32(factor),
             source=replace(self.source, depth_unit_origin=origin),
+            steps=(*self.steps, repr(reference)),
         )
         scaled.measurements.adopt(self.measurements.classes)
         return scaled
@@ -258,11 +270,13 @@ class Segmentation:
         """Write PATH.planes.png, PATH.planes.json and, if the frame is at hand, PATH.overlay.jpg.
 
         Predicted depth goes to PATH.predicted-depth.png, in millimetres.
-        It replaces an earlier result, but never ground truth, edited labels or an input.
+        It replaces an earlier result and removes that one's exports, but it never touches a file
+        that planewise did not write, or that was changed since.
         """
         overlay = None if self.frame is None else self.overlay()
         depth = None if self.scale == "unknown" else self.depth
-        files.write_result(path, self.labels, depth, overlay, self.to_json(), self.source.files)
+        contents = (self.labels, depth, overlay, self.to_json())
+        files.write_result(path, *contents, self.source.files, self.fingerprint)
 
     @classmethod
     def load(cls, path: AnyPath) -> Self:
@@ -291,6 +305,7 @@ class Segmentation:
             gravity=self.gravity,
             to_world=self._world_pose() if world else None,
             model=self.model,
+            fingerprint=self.fingerprint,
             inputs=self.source.files,
             planar_depth=self.planar_depth,
         )

@@ -1,5 +1,6 @@
 """Frame in, planes out."""
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,6 +18,8 @@ from planewise.core.errors import OptionError, PlanewiseError, check_choice, nee
 from planewise.core.files import AnyPath
 from planewise.core.frame import ASSUMED_CAMERA, Frame
 from planewise.core.parallel import default_workers, in_order
+from planewise.core.plausibility import doubt_about
+from planewise.core.version import __version__
 from planewise.properties.measurements import Scale
 from planewise.results.plane import Plane
 from planewise.results.segmentation import Segmentation
@@ -36,6 +39,7 @@ class LoadedModel(NamedTuple):
     kind: str  # the shipped model whose design it has
     pipeline: Pipeline
     detail: Detail  # that its results have
+    digest: str  # of its checkpoint
 
 
 class Segmenter:
@@ -60,12 +64,18 @@ class Segmenter:
         if detail is not None:
             check_choice("detail", detail, DETAILS)
         self._named = model
+        self._arguments = (model, device, threads, detail)
         self._recognise = partial(_recognise, device=device, threads=threads)
+        self._has_doubted = False
         self._loading = Lock()
         self._load = cache(partial(_load, device=device, threads=threads, detail=detail))
         # A wrong name or a missing GPU is reported now. The default waits for the first frame,
         # which may be a photo.
         self.model = "rgbd" if model is None and device == "cpu" else self.loaded().title
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process loads the model for itself."""
+        return type(self), self._arguments
 
     def __call__(
         self, frame: Frame, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
@@ -74,11 +84,7 @@ class Segmenter:
         point (x, y)."""
         if not isinstance(frame, Frame):
             raise TypeError(f"expected a planewise.Frame, not {type(frame).__name__}")
-        prompts: dict[str, Any] = {}
-        if boxes is not None or points is not None:
-            prompts["boxes"] = checked_prompts(boxes, "box", frame.shape)
-            prompts["points"] = checked_prompts(points, "point", frame.shape)
-        model = self.loaded("planesam" if prompts else default_model(frame.depth is not None))
+        model, prompts = self._model_and_prompts(frame, boxes, points)
         if prompts and model.kind != "planesam":
             raise PlanewiseError(f"{model.title}: takes no boxes or points; use the planesam model")
         for part in SHIPPED[model.kind].needs:
@@ -90,6 +96,8 @@ class Segmenter:
         if camera is None:
             camera = Camera.from_field_of_view(*frame.shape[::-1])
             source = replace(source, camera=ASSUMED_CAMERA)
+        if source.camera == "argument" and not self._has_doubted:
+            self._warn_if_implausible(camera, has_depth=frame.depth is not None)
         choice = {"detail": model.detail} if len(SHIPPED[model.kind].details) > 1 else {}
         output = model.pipeline(frame, camera, **prompts, **choice)
         scale: Scale = "measured"
@@ -108,8 +116,15 @@ class Segmenter:
             recognise=self._recognise if scale == "measured" and not prompts else None,
             source=source,
             frame=frame,
+            steps=(_step(model, prompts),),
             counted=True,
         )
+
+    def step(
+        self, frame: Frame, *, boxes: ArrayLike | None = None, points: ArrayLike | None = None
+    ) -> str:
+        """What the same call would add to its result's fingerprint."""
+        return _step(*self._model_and_prompts(frame, boxes, points))
 
     def map(self, frames: Iterable[Frame], workers: int | None = None) -> Iterator[Segmentation]:
         """The results in order, from several frames at a time. A GPU takes them in batches."""
@@ -119,6 +134,28 @@ class Segmenter:
         """The model that was named or, failing that, `default`."""
         with self._loading:
             return self._load(default if self._named is None else self._named)  # type: ignore[arg-type]
+
+    def _model_and_prompts(
+        self, frame: Frame, boxes: ArrayLike | None, points: ArrayLike | None
+    ) -> tuple[LoadedModel, dict[str, Any]]:
+        if boxes is None and points is None:
+            return self.loaded(default_model(frame.depth is not None)), {}
+        prompts = {
+            "boxes": checked_prompts(boxes, "box", frame.shape),
+            "points": checked_prompts(points, "point", frame.shape),
+        }
+        return self.loaded("planesam"), prompts
+
+    def _warn_if_implausible(self, camera: Camera, has_depth: bool) -> None:
+        """A camera file would be refused, but a program may have cropped or stretched the image."""
+        if doubt := doubt_about(camera, has_depth):
+            self._has_doubted = True
+            log.warning(f"Check the camera, unless the image is cropped or stretched: {doubt}.")
+
+
+def _step(model: LoadedModel, prompts: dict[str, Any]) -> str:
+    listed = {name: values.tolist() for name, values in prompts.items()}
+    return f"planewise {__version__} with {model.digest}, {model.detail} {listed}"
 
 
 def _recognise(frame: Frame, device: str, threads: int | None) -> Segmentation | None:
@@ -158,10 +195,13 @@ def _load(model: AnyPath, device: str, threads: int | None, detail: Detail | Non
     given = detail if detail in details else details[0]
     if detail not in (None, given):
         log.warning(f"{title}: has no {detail} detail, so its results are {given}")
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
     module, name = design.pipeline.split(".")
     with needs_extra("torch", f"the {checkpoint.recipe} model on {device}"):
         pipeline = getattr(import_module(f"planewise.runtime.{module}"), name)
-        return LoadedModel(title, checkpoint.recipe, pipeline(checkpoint, device, threads), given)
+        loaded = pipeline(checkpoint, device, threads)
+    return LoadedModel(title, checkpoint.recipe, loaded, given, digest)
 
 
 def segment(

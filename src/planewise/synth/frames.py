@@ -9,7 +9,7 @@ import numpy as np
 
 from planewise.core.camera import check_size
 from planewise.core.errors import PlanewiseError
-from planewise.core.frame import Frame
+from planewise.core.frame import Frame, Source
 from planewise.results.plane import Plane
 from planewise.results.segmentation import Segmentation
 from planewise.synth.render import Rendering, Scene, render
@@ -100,6 +100,8 @@ def _sensed(scene: Scene, view: Rendering, sensor: str, rng: np.random.Generator
         camera=view.camera,
         pose=scene.pose,
         gravity=-scene.up,
+        source=Source(camera="rendered"),
+        keep_plateaus=True,
     )
 
 

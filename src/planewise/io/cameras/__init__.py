@@ -1,21 +1,41 @@
 """Cameras from files and named presets, and choosing among several."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import islice
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from planewise.core.arrays import as_camera
 from planewise.core.camera import Camera, same_aspect
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import AnyPath, check_version, naming, reading, split_selector
+from planewise.core.files import (
+    AnyPath,
+    check_version,
+    naming,
+    parse_json,
+    read_text,
+    reading,
+    split_selector,
+)
 from planewise.io.cameras import documents, texts
-from planewise.io.cameras.calibration import Calibration
+from planewise.io.cameras.calibration import Calibration, from_matrix
+from planewise.io.cameras.markup import read_markup
+from planewise.io.texts import map_array, plain_name
 from planewise.io.units import NAMED_UNITS
 
 FORMAT_VERSION = 1  # of a frame folder; a camera file without one is version 1
-_TEXT = (".txt", ".csv", ".pincam", ".conf", ".tsv")
+_AS_WRITTEN = [
+    *((key, int) for key in ("format_version", "width", "height")),
+    *((key, float) for key in ("fx", "fy", "cx", "cy")),
+]
+_MARKUP = (".yaml", ".yml", ".xml")
+_LARGEST_MATRIX = 16  # numbers
+# What a document of the wrong shape raises in the code that picks values out of it.
+FAULTS = (KeyError, TypeError, IndexError, AttributeError, ArithmeticError, RecursionError)
+_RECTIFIED = re.compile(r"(^|[^a-z])rect(ified)?([^a-z]|$)", re.IGNORECASE)
 
 # Width, height, fx, fy, cx, cy, and the depth unit where the name settles it.
 PRESETS = {
@@ -62,30 +82,63 @@ def read_calibrations(camera: Camera | AnyPath) -> list[Calibration]:
             f"{path}: no such camera file or preset; give a file or one of {', '.join(PRESETS)}"
         )
     found = _read_file(path)
+    chosen = [each for each in found if _is_named(each, plain_name(wanted))]
+    if not chosen:
+        names = ", ".join(each.name for each in found[:20])
+        raise PlanewiseError(f"{path}: has no camera {wanted}; name one of {names}")
+    return [from_file(each, path) for each in chosen]
+
+
+def _is_named(calibration: Calibration, wanted: str) -> bool:
+    """By its whole name, or by any part of it between dots."""
+    names = (calibration.name, *calibration.name.split("."))
+    return not wanted or wanted in map(plain_name, names)
+
+
+def from_file(calibration: Calibration, path: Path) -> Calibration:
     origin = f"file {path.name}"
-    if wanted and wanted not in (names := [each.name for each in found]):
-        raise PlanewiseError(f"{path}: has no camera {wanted}; name one of {', '.join(names[:20])}")
-    return [
-        replace(
-            each, origin=origin, file=path, unit=each.unit and replace(each.unit, origin=origin)
-        )
-        for each in found
-        if wanted in ("", each.name)
-    ]
+    unit = calibration.unit and replace(calibration.unit, origin=origin)
+    return replace(calibration, origin=origin, file=path, unit=unit)
+
+
+def is_rectified(name: str) -> bool:
+    """Whether a ROS topic's or an image's name says so."""
+    return bool(_RECTIFIED.search(name))
 
 
 def _read_file(path: Path) -> list[Calibration]:
-    faults = (KeyError, TypeError, IndexError, AttributeError, ArithmeticError)
-    with reading(path, "camera file", *faults):
-        if path.suffix.lower() in _TEXT:
-            return texts.text_cameras(path)
-        if path.suffix.lower() == ".bin":
+    ending = path.suffix.lower()
+    with reading(path, "camera file", *FAULTS):
+        if ending == ".bin":
             return texts.colmap_binary_cameras(path)
-        document = documents.load_document(path)
+        if ending == ".npy":
+            matrix = map_array(path).reshape(-1)[: _LARGEST_MATRIX + 1]
+            with naming(path):
+                return [from_matrix(matrix)]
+        if ending in _MARKUP:
+            document = read_markup(path)
+        else:
+            text = read_text(path, "camera file")
+            if "\0" in text:
+                raise PlanewiseError(f"{path}: {documents.NOT_A_KNOWN_FORMAT}")
+            if ending != ".json" and not text.lstrip().startswith("{"):
+                return texts.text_cameras(text.splitlines(), path)
+            document = parse_json(text, path, "camera file")
+            if _is_as_written(
+                document, path
+            ):  # such as a rendered frame, with its stretched pixels
+                document["trusted"] = True
         if isinstance(document, dict):
             check_version(path, document.get("format_version", 1), FORMAT_VERSION)
         with naming(path):
             return documents.document_cameras(document)
+
+
+def _is_as_written(document: Any, path: Path) -> bool:
+    """Whether it has the name, keys and types with which planewise stores a frame's camera."""
+    pairs = document.items() if isinstance(document, dict) else ()
+    types = [(key, type(value)) for key, value in islice(pairs, len(_AS_WRITTEN))]
+    return path.name.endswith(".camera.json") and types == _AS_WRITTEN
 
 
 def choose_calibration(
@@ -94,15 +147,16 @@ def choose_calibration(
     """The one that belongs to these images, by their names or their size."""
     if len(found) == 1 and not found[0].image:
         return found[0]
-    stems = {file.stem for file in files}
     path = found[0].file
-    if own := next((each for each in found if each.image in stems), None):
+    if own := _of_the_image(found, files):
         return own
     general = [each for each in found if not each.image]
     if not general:
         raise PlanewiseError(f"{path}: has no camera for {files[0].name}; check the file names")
-    if len(general) > 1 and general[-1].name == "rectified":  # ROS: the raw and the rectified image
-        return general[-1 if any("rect" in file.name for file in files) else 0]
+    if len(general) == 2 and general[-1].name.endswith(
+        "rectified"
+    ):  # ROS: the raw and the rectified image
+        return general[-1 if any(is_rectified(file.name) for file in files) else 0]
     exact = [each for each in general if each.size == (shape[1], shape[0])]
     fitting = exact or [e for e in general if not e.size or same_aspect(e.size[::-1], shape)]
     if not fitting:
@@ -113,6 +167,18 @@ def choose_calibration(
             f"{', '.join(each.name for each in fitting[:20])}"
         )
     return fitting[0]
+
+
+def _of_the_image(found: list[Calibration], files: Sequence[Path]) -> Calibration | None:
+    """The camera whose image has the name of one of the files, and most of its folders."""
+    stems = {file.stem: file for file in files}
+    named = [each for each in found if each.image.rpartition("/")[2] in stems]
+
+    def shared_folders(each: Calibration) -> int:
+        image = PurePosixPath(each.image)
+        return len({*image.parent.parts} & {*stems[image.name].resolve().parent.parts})
+
+    return max(named, key=shared_folders, default=None)
 
 
 def camera_to_json(camera: Camera) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.core.errors import PlanewiseError
+from planewise.core.errors import OptionError, PlanewiseError
+from planewise.core.plausibility import OFF_CENTRE, doubt_about, off_centre
 from planewise.io.units import Unit
 
-_OFF_CENTRE = 0.13  # of a side: how far the centre may be from the middle, if no size is stated
+FROM_OPENGL = np.diag([1.0, -1.0, -1.0, 1.0])  # for cameras that look along -z, with y up
 
 
 @dataclass(frozen=True)
@@ -22,24 +23,33 @@ class Calibration:
     unit: Unit | None = None
     file: Path | None = None
     name: str = ""  # among several in one file
-    image: str = ""  # the stem of the one image that it belongs to
-    pose: Any = field(default=None, compare=False)  # (4, 4) camera to world
+    image: str = ""  # the path of the one image that it belongs to, without its ending
+    pose: np.ndarray | None = field(default=None, compare=False)  # (4, 4) camera to world
     gravity: np.ndarray | None = field(default=None, compare=False)  # (3,) down
     timestamp: float | None = None  # seconds
     mirrored: bool = False  # its fy was negative, so y points up in the poses that go with it
     registered: bool = True  # whether colour and depth line up
+    trusted: bool = False  # used even if it is implausible
 
     @classmethod
     def of(cls, camera: Camera, origin: str = "argument") -> "Calibration":
-        return cls(lambda width, height: camera, (camera.width, camera.height), origin)
+        size = (camera.width, camera.height)
+        return cls(lambda width, height: camera, size, origin, trusted=True)
 
-    def camera(self, *shapes: tuple[int, ...]) -> Camera:
+    def camera(self, *shapes: tuple[int, ...], has_depth: bool = False) -> Camera:
         """Without a stated size, it is for the first of `shapes` whose middle is its centre."""
-        if self.size is not None:
-            return self.build(*self.size)
+        camera = self.build(*self.size) if self.size else self._centred(shapes)
+        if not self.trusted and (doubt := doubt_about(camera, has_depth)):
+            raise OptionError(
+                f'{doubt}; correct the camera or, if it is right, give it with "trusted": true in '
+                "a camera JSON file"
+            )
+        return camera
+
+    def _centred(self, shapes: Sequence[tuple[int, ...]]) -> Camera:
         for height, width in (shape[:2] for shape in shapes):
             camera = self.build(width, height)
-            if max(abs(camera.cx / width - 0.5), abs(camera.cy / height - 0.5)) < _OFF_CENTRE:
+            if off_centre(camera) < OFF_CENTRE:
                 return camera
         raise PlanewiseError(
             f"the camera states no size, and its centre ({camera.cx:g}, {camera.cy:g}) suits "
@@ -67,11 +77,6 @@ def from_numbers(
         cy=cy,
         distortion=distortion,
     )
-    if size and not (0.05 < camera.cx / width < 0.95 and 0.05 < camera.cy / height < 0.95):
-        raise PlanewiseError(
-            f"the centre ({cx:g}, {cy:g}) does not fit a {width}x{height} image; "
-            "state the size that these intrinsics are for"
-        )
     return Calibration(
         lambda width, height: replace(camera, width=width, height=height),
         (camera.width, camera.height) if size else None,
@@ -88,7 +93,7 @@ def from_matrix(
         raise PlanewiseError(f"the camera's matrix has {len(values)} numbers; give 3x3 or 4x4")
     whole = values.reshape(-1, 3 if len(values) == 9 else 4)
     matrix = whole[:3, :3]
-    turning = np.isfinite(matrix).all() and np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01)
+    turning = abs(matrix).max() < 2 and np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01)
     if turning or np.isinf(matrix).all():
         raise PlanewiseError(
             "holds a pose or an identity, not intrinsics; give the intrinsics file"
@@ -101,3 +106,16 @@ def from_matrix(
             "the camera's matrix is skewed, tilted or no pinhole's; give [fx 0 cx; 0 fy cy; 0 0 1]"
         )
     return from_numbers(fx, fy, cx, cy, size, distortion)
+
+
+def same_lens(first: Calibration, second: Calibration, tolerance: float) -> bool:
+    """Whether both show the same view, to a share of the focal length, at whatever resolution.
+
+    Where a size is not stated, the centre is taken for the image's middle.
+    """
+    cameras = [each.build(*each.size or (1, 1)) for each in (first, second)]
+    if first.size and second.size:
+        cameras[0] = cameras[0].resize(*second.size)
+        return np.allclose(cameras[0].matrix, cameras[1].matrix, 0, tolerance * cameras[1].fx)
+    one, other = (np.array([each.cx / each.fx, each.cy / each.fy]) for each in cameras)
+    return np.allclose(one, other, 0, tolerance)

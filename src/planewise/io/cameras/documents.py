@@ -1,148 +1,235 @@
-"""Cameras in JSON, YAML and XML: ours, and those of Open3D, ROS, OpenCV, RealSense, nerfstudio
-and ARKit apps."""
+"""Finding the cameras in a document of keys and values, whichever program wrote it."""
 
 import math
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any, TypeGuard
+from itertools import islice
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import read_json, reading
+from planewise.io.cameras import kinect, nerfstudio, ros
 from planewise.io.cameras.calibration import Calibration, from_matrix, from_numbers
-from planewise.io.cameras.distortion import opencv_distortion
-from planewise.io.texts import read_lines
+from planewise.io.cameras.distortion import COEFFICIENTS, stated_distortion
+from planewise.io.texts import plain_name
 from planewise.io.units import Unit, parse_unit
 
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
-
 Fields = Mapping[str, Any]
-MAX_MARKUP_BYTES = 2**16  # of YAML and XML, which parse slowly
-_DEEPEST = 20
-_MATRIX = re.compile(r"k\d?|m\d|cam_k|camera_?(k_)?matrix.*|intrinsics?(_?matrix)?|mtx|k_.*", re.I)
-_SIZES = (
-    ("width", "height"),
-    ("image_width", "image_height"),
-    ("w", "h"),
-    ("imageWidth", "imageHeight"),
+NOT_A_KNOWN_FORMAT = (
+    "holds no camera in a format that planewise reads; write a JSON file with width, height, fx, "
+    "fy, cx and cy"
 )
 _OURS = ("width", "height", "fx", "fy", "cx", "cy")
-
-
-def load_document(path: Path) -> Any:
-    if path.suffix.lower() not in (".yaml", ".yml", ".xml"):
-        return read_json(path, "camera JSON file")
-    from xml.etree import ElementTree
-
-    import yaml
-
-    text = "\n".join(read_lines(path, MAX_MARKUP_BYTES))
-    faults = (yaml.YAMLError, ElementTree.ParseError, RecursionError)
-    with reading(path, "YAML or XML camera file", *faults):
-        if "<!DOCTYPE" in text:
-            raise ValueError("it declares entities")
-        if path.suffix.lower() == ".xml":
-            return _numeric(_from_xml(ElementTree.fromstring(text)))
-        # The base loader builds only text, lists and maps, and passes over OpenCV's tags.
-        text = re.sub(r"\A\s*%YAML.*", "", text)
-        depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
-                raise ValueError("it nests too deeply or uses aliases")
-        return _numeric(next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None))
-
-
-def _from_xml(element: "Element") -> Any:
-    words = (element.text or "").split()
-    if len(element):
-        return {part.tag: _from_xml(part) for part in element}
-    return words[0] if len(words) == 1 else words
-
-
-def _numeric(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _numeric(part) for key, part in value.items()}
-    if isinstance(value, list):
-        return [_numeric(part) for part in value]
-    is_number = isinstance(value, str) and re.fullmatch(
-        r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", value
-    )
-    return float(value) if is_number else value
+_ALIASES = {
+    alias: name
+    for name, aliases in {
+        "width": ("w", "imagewidth", "imgwidth", "resolutionx", "cols"),
+        "height": ("h", "imageheight", "imgheight", "resolutiony", "rows"),
+        "fx": ("fu", "focalx", "focallengthx"),
+        "fy": ("fv", "focaly", "focallengthy"),
+        "cx": ("ppx", "cu", "u0", "centerx", "principalpointx"),
+        "cy": ("ppy", "cv", "v0", "centery", "principalpointy"),
+        "resolution": ("imagesize",),
+        "depthscale": ("pngdepthscale", "depthfactor", "depthshift"),
+    }.items()
+    for alias in aliases
+}
+_MATRIX = re.compile(r"(?:k|m(?=\d)|camk|camerak?matrix|intrinsics?(?:matrix)?|mtx)(.*)")
+_MOST_KEYS = 100  # for which work is done for each camera, so that it stays linear
+_LEAST_STEPS = 100  # in a metre, in any stored depth
 
 
 def document_cameras(document: Any) -> list[Calibration]:
     """Every camera that the document describes."""
     if isinstance(document, list) and document and not isinstance(document[0], dict):
         return [from_matrix(document)]
-    if isinstance(document, dict) and (found := list(_search(document, "", 2))):
+    if not isinstance(document, dict):
+        raise PlanewiseError(NOT_A_KNOWN_FORMAT)
+    if found := find_cameras(document):
         return found
-    if isinstance(document, dict) and re.search("controls-|param-|viewer", " ".join(document)):
+    if re.search("controls-|param-|viewer", " ".join(document)):
         raise PlanewiseError(
             "holds RealSense settings but no intrinsics; export the calibration instead"
         )
-    lacking = [name for name in _OURS if not isinstance(document, dict) or name not in document]
+    lacking = [name for name in _OURS if name not in plain_fields(document)]
+    if {"fx", "fy", "cx", "cy"} <= set(lacking):
+        raise PlanewiseError(NOT_A_KNOWN_FORMAT)
     raise PlanewiseError(
         f"the camera lacks {', '.join(lacking)}; write one object with {', '.join(_OURS)}"
     )
 
 
-def _search(fields: Fields, name: str, depth: int) -> Iterator[Calibration]:
-    if own := list(_own_cameras(fields)):
-        yield from (replace(each, name=each.name if len(own) > 1 else name) for each in own)
-    elif depth:
-        for key, value in fields.items():
+def find_cameras(document: Fields) -> list[Calibration]:
+    """The same, and none if it is of another kind."""
+    if "CalibrationInformation" in document:
+        return kinect.kinect_cameras(document)
+    if nerfstudio.is_transforms(document):
+        return list(nerfstudio.transforms_cameras(document))
+    return list(_search(_nested(document), {}, "", levels=2))
+
+
+def _nested(document: Fields) -> Fields:
+    """Flat keys that name their camera, as a map for each camera."""
+    groups: dict[str, dict[str, Any]] = {}
+    for key, value in document.items():
+        # ORB-SLAM, RealSense's calibration export, and the _info.txt of ScanNet and BundleFusion.
+        if named := re.fullmatch(r"(Camera\d?)\.(\w+)|rectified\.(\d+)\.(\w+)", key):
+            is_text = isinstance(value, str) and named[3]
+            groups.setdefault(named[1] or named[3], {})[named[2] or named[4]] = (
+                float(value) if is_text else value
+            )
+        elif named := re.fullmatch(r"m_(?:calibration)?([Dd]epth|[Cc]olor)([WHI]\w+)", key):
+            groups.setdefault(named[1].lower(), {})[named[2]] = value
+    shared = groups.get("Camera", {})
+    cameras = {
+        name: shared | group
+        for name, group in groups.items()
+        if (group.get("fx") and group.get("width") != 0) or "Intrinsic" in group
+    }
+    steps = [
+        {"depthfactor": value}
+        for key, value in document.items()
+        if key.endswith(("DepthMapFactor", "m_depthShift"))
+    ]
+    return (steps[0] if steps else {}) | cameras if cameras else document
+
+
+def plain_fields(fields: Fields) -> dict[str, Any]:
+    """With plain names for its keys. A name itself goes before an alias of it."""
+    named = {plain_name(key): value for key, value in fields.items()}
+    return {_ALIASES[key]: value for key, value in named.items() if key in _ALIASES} | named
+
+
+def _search(given: Fields, inherited: Fields, name: str, levels: int) -> Iterator[Calibration]:
+    """A camera's size, lens and unit often stand beside the map that holds its intrinsics."""
+    fields = {**inherited, **plain_fields(given)}
+    own = list(_own_cameras(fields))
+    keys = {plain_name(key): key for key in given}
+    for each in own:
+        title = keys.get(each.name, each.name) if len(own) > 1 else name
+        title = f"{name}.{title}" if len(own) > 1 and name else title
+        yield _with_frame_fields(replace(each, name=title), fields)
+    if levels and not own:
+        kept = (
+            (key, value)
+            for key, value in fields.items()
+            if COEFFICIENTS.fullmatch(key) or not isinstance(value, dict)
+        )
+        shared = dict(islice(kept, _MOST_KEYS))
+        for key, value in given.items():
             if isinstance(value, dict):
-                yield from _search(value, f"{name}.{key}".lstrip("."), depth - 1)
+                own_lens = _with_lens_of(shared, plain_name(key).partition("intrinsic")[0])
+                yield from _search(value, own_lens, f"{name}.{key}".lstrip("."), levels - 1)
+
+
+def _with_lens_of(fields: Fields, prefix: str) -> Fields:
+    """Without other cameras' lenses, where `depth_distortion` goes with `depth_intrinsic`."""
+    lenses = {key for key in fields if COEFFICIENTS.fullmatch(key)}
+    own = {key for key in lenses if key.startswith(prefix)}
+    return {key: value for key, value in fields.items() if not own or key not in lenses - own}
 
 
 def _own_cameras(fields: Fields) -> Iterator[Calibration]:
-    sizes = ([fields[key] for key in pair] for pair in _SIZES if set(pair) <= fields.keys())
-    size = next(sizes, None)
-    if {"fl_x", "camera_angle_x", "frames"} & fields.keys():
-        yield from _nerfstudio(fields)
-    elif {"fx", "fy", "ppx", "ppy"} <= fields.keys():
-        yield realsense_camera(fields, size)
+    listed = fields.get("intrinsics")
+    is_kalibr = {"cameramodel", "distortionmodel"} & fields.keys()
+    if isinstance(listed, list) and is_kalibr and len(listed) not in (3, 9, 12, 16):
+        distortion = stated_distortion(fields)  # Kalibr and EuRoC, whose other models are refused
+        fx, fy, cx, cy = listed
+        yield from_numbers(fx, fy, cx, cy, _size(fields), distortion)
     elif {"fx", "fy", "cx", "cy"} <= fields.keys():
-        yield _native_camera(fields, size)
-    elif size and ({"K", "P"} <= fields.keys() or {"k", "p"} <= fields.keys()):
-        yield ros_camera({key.lower(): value for key, value in fields.items()}, rectified=False)
-    elif "rectified.0.fx" in fields:
-        for index in (
-            key.split(".")[1] for key in fields if re.fullmatch(r"rectified.\d+.fx", key)
-        ):
-            keys = ("fx", "fy", "ppx", "ppy", "width", "height")
-            fx, fy, cx, cy, *sides = (float(fields[f"rectified.{index}.{key}"]) for key in keys)
-            if fx and all(sides):
-                yield replace(from_numbers(fx, fy, cx, cy, sides), name=index)
+        fx, fy, cx, cy = (fields[key] for key in _OURS[2:])
+        yield from_numbers(fx, fy, cx, cy, _size(fields), stated_distortion(fields))
+    elif {"width", "height", "k", "p"} <= fields.keys():
+        yield ros.ros_camera(fields, rectified=False)
+        if np.any(fields["p"]):
+            yield replace(ros.ros_camera(fields, rectified=True), name="rectified")
     else:
-        yield from _matrices(fields, size)
+        yield from _matrices(fields)
 
 
-def _native_camera(fields: Fields, size: list[Any] | None) -> Calibration:
-    """Our own form, which may also hold what else is known of its frame."""
-    fx, fy, cx, cy = (fields[key] for key in _OURS[2:])
-    unit = fields.get("depth_unit")
+def _size(fields: Fields) -> list[Any] | None:
+    if "width" in fields and "height" in fields:
+        return [fields["width"], fields["height"]]
+    size = _numbers(fields.get("resolution"))
+    return size if isinstance(size, list) and len(size) == 2 else None
+
+
+def _numbers(value: Any) -> Any:
+    return value.get("data") if isinstance(value, dict) else value  # OpenCV's and ROS's matrices
+
+
+def _matrices(fields: Fields) -> Iterator[Calibration]:
+    size = _size(fields)
+    endings = {
+        key: match[1]
+        for key, value in fields.items()
+        if (match := _MATRIX.fullmatch(key))
+        and isinstance(_numbers(value), list)
+        and (not match[1] or np.size(_numbers(value)) in (9, 12, 16))
+    }
+    if len(endings) > _MOST_KEYS:
+        raise PlanewiseError(f"holds over {_MOST_KEYS} matrices; save one camera as a file")
+    for key, ending in endings.items():
+        lens = dict(fields)
+        if len(endings) > 1:  # a stereo pair's D1 goes with its M1
+            own = {name.removesuffix(ending): lens[name] for name in lens if name.endswith(ending)}
+            lens = {name: lens[name] for name in lens if not COEFFICIENTS.fullmatch(name)} | own
+        camera = from_matrix(_numbers(fields[key]), size, stated_distortion(lens))
+        yield replace(camera, name=key)
+    projection = _numbers(fields.get("projectionmatrix", fields.get("projection")))
+    if endings and size and isinstance(projection, list):  # ROS: for rectified images
+        yield replace(from_matrix(projection, size), name="rectified")
+
+
+def _stated_pose(fields: Fields) -> np.ndarray | None:
+    """(4, 4) camera to world. 2D-3D-S states its inverse by rows, and Open3D by columns."""
+    if fields.get("pose") is not None:
+        return _checked_pose(fields["pose"])
+    inverse = None
+    if "camerartmatrix" in fields:
+        inverse = _checked_pose([*fields["camerartmatrix"], [0, 0, 0, 1]])
+    elif fields.get("classname") == "PinholeCameraParameters":
+        inverse = _checked_pose(np.reshape(fields["extrinsic"], (4, 4)).T.tolist())
+    return None if inverse is None else np.linalg.inv(inverse)
+
+
+def _stated_unit(fields: Fields) -> Unit | None:
+    """`depth_scale` is steps in a metre or metres in a step. Where its size does not tell which,
+    as with BOP's millimetres in a step, there is no unit."""
+    if fields.get("depthunit") is not None:
+        return parse_unit(fields["depthunit"])
+    steps = fields.get("depthscale", fields.get("depthunits", fields.get("scale")))
+    if not _is_finite_number(steps) or steps <= 0 or 1 / _LEAST_STEPS <= steps < _LEAST_STEPS:
+        return None
+    return Unit(min(steps, 1 / steps), integers_only=True)
+
+
+def _with_frame_fields(camera: Calibration, fields: Fields) -> Calibration:
+    """A camera's file may also hold what else is known of its frame."""
     timestamp = fields.get("timestamp")
     return replace(
-        from_numbers(fx, fy, cx, cy, size, fields.get("distortion")),
-        unit=None if unit is None else parse_unit(unit),
-        pose=fields.get("pose"),
+        camera,
+        unit=_stated_unit(fields),
+        pose=_stated_pose(fields),
         gravity=_checked_gravity(fields.get("gravity")),
         # Other programs write the date of the calibration under this key.
         timestamp=float(timestamp) if _is_finite_number(timestamp) else None,
-        registered=_checked_registered(fields.get("registered")),
+        registered=_checked_flag(fields, "registered", default=True),
+        trusted=_checked_flag(fields, "trusted", default=camera.trusted),
     )
 
 
 def _is_finite_number(value: Any) -> TypeGuard[float]:
-    return type(value) in (int, float) and math.isfinite(value)
+    return type(value) in (int, float) and abs(value) < 2**63
+
+
+def _checked_pose(given: Any) -> np.ndarray:
+    cells = np.array(given, object)
+    if cells.shape != (4, 4) or not all(map(_is_finite_number, cells.flat)):
+        raise PlanewiseError("pose is not four rows of four numbers; correct it, or remove the key")
+    return cells.astype(float)
 
 
 def _checked_gravity(given: Any) -> np.ndarray | None:
@@ -157,86 +244,9 @@ def _checked_gravity(given: Any) -> np.ndarray | None:
     return np.array(given, float)
 
 
-def _checked_registered(given: Any) -> bool:
-    word = "true" if given is None else str(given).lower()  # YAML and XML come as text
+def _checked_flag(fields: Fields, key: str, default: bool) -> bool:
+    given = fields.get(key)
+    word = str(default if given is None else given).lower()  # YAML and XML come as text
     if word not in ("true", "false"):
-        raise PlanewiseError(
-            "registered is neither true nor false; write whether colour and depth line up"
-        )
+        raise PlanewiseError(f"{key} is neither true nor false; write one of the two")
     return word == "true"
-
-
-def _matrices(fields: Fields, size: list[Any] | None) -> Iterator[Calibration]:
-    def data(value: Any) -> Any:
-        return value.get("data") if isinstance(value, dict) else value
-
-    keys = [key for key in fields if _MATRIX.fullmatch(key) and isinstance(data(fields[key]), list)]
-    for key in keys:
-        ending = re.sub(r"^(camera_?matrix|[km])", "", key, flags=re.I) if len(keys) > 1 else ""
-        pattern = rf"(d|dist\w*?){re.escape(ending)}"
-        listed = [fields[other] for other in fields if re.fullmatch(pattern, other, re.I)]
-        coefficients = next((data(v) for v in listed if isinstance(data(v), list)), None)
-        model = "fisheye" if fields.get("fisheye_model") else fields.get("distortion_model")
-        found = from_matrix(data(fields[key]), size, opencv_distortion(model, coefficients))
-        yield replace(found, name=key)
-    if keys and size and "projection_matrix" in fields:  # ROS: for the images after rectification
-        yield replace(from_matrix(data(fields["projection_matrix"]), size), name="rectified")
-
-
-def realsense_camera(fields: Fields, size: list[Any] | None) -> Calibration:
-    numbers = [fields[key] for key in ("fx", "fy", "ppx", "ppy")]
-    extent = numbers[2] / (numbers[0] or 1)
-    distortion = opencv_distortion(fields.get("model"), fields.get("coeffs"), extent)
-    return from_numbers(numbers[0], numbers[1], numbers[2], numbers[3], size, distortion)
-
-
-def ros_camera(info: Fields, rectified: bool) -> Calibration:
-    """From a CameraInfo's fields in lower case: P for a rectified image, K and D for a raw one."""
-    size = (info["width"], info["height"])
-    if rectified and np.any(info["p"]):
-        whole = from_matrix(info["p"], size)
-    else:
-        distortion = opencv_distortion(info.get("distortion_model"), info.get("d"))
-        whole = from_matrix(info["k"], size, None if rectified else distortion)
-    camera = whole.camera()
-    roi = info.get("roi") or {}
-    if roi.get("width") and roi.get("height"):
-        camera = camera.crop(
-            *(int(roi[key]) for key in ("x_offset", "y_offset", "width", "height"))
-        )
-    across, down = (int(info.get(key) or 1) for key in ("binning_x", "binning_y"))
-    return Calibration.of(camera.resize(camera.width // across, camera.height // down))
-
-
-def _nerfstudio(fields: Fields) -> Iterator[Calibration]:
-    """One camera for each frame that has its own values, and one for all the others."""
-    frames: list[Fields] = fields["frames"] if isinstance(fields.get("frames"), list) else []
-    for frame in [{}, *frames]:
-        own = {**fields, **frame}
-        images = ("file_path", "depth_file_path")
-        if ("fl_x" in own or "camera_angle_x" in own) and (not frame or frame.keys() & _PER_FRAME):
-            found = replace(
-                _nerfstudio_camera(own), unit=Unit(own.get("depth_unit_scale_factor", 0.001))
-            )
-            stems = {PurePosixPath(frame[key]).stem for key in images if key in frame} or {""}
-            yield from (replace(found, image=stem) for stem in stems)
-
-
-_PER_FRAME = {"fl_x", "fl_y", "cx", "cy", "w", "h", "k1", "k2", "p1", "p2", "camera_angle_x"}
-
-
-def _nerfstudio_camera(fields: Fields) -> Calibration:
-    coefficients = [fields.get(key, 0) for key in ("k1", "k2", "p1", "p2", "k3")]
-    distortion = opencv_distortion(fields.get("camera_model"), coefficients)
-
-    def build(width: int, height: int) -> Camera:
-        fx = fields.get("fl_x") or width / 2 / math.tan(fields["camera_angle_x"] / 2)
-        cx = fields.get("cx", (width - 1) / 2)
-        cy = fields.get("cy", (height - 1) / 2)
-        return from_numbers(fx, fields.get("fl_y", fx), cx, cy, None, distortion).build(
-            width, height
-        )
-
-    size = (int(fields["w"]), int(fields["h"])) if "w" in fields else None
-    build(*size or (2, 2))  # a bad value is reported now, with the file's name
-    return Calibration(build, size)

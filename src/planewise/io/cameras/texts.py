@@ -1,18 +1,30 @@
-"""Cameras in plain text: matrices, six numbers, COLMAP, RealSense's CSV and Matterport's .conf."""
+"""Cameras in plain text: numbers, named values, COLMAP's lists and Matterport's .conf."""
 
 import re
 import struct
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import MAX_JSON_BYTES, naming, reading
-from planewise.io.cameras.calibration import Calibration, from_matrix, from_numbers
-from planewise.io.cameras.distortion import opencv_distortion
-from planewise.io.texts import parse_numbers, read_lines
+from planewise.io.cameras.calibration import FROM_OPENGL, Calibration, from_matrix, from_numbers
+from planewise.io.cameras.distortion import refuse_model
+from planewise.io.cameras.documents import (
+    NOT_A_KNOWN_FORMAT,
+    document_cameras,
+    find_cameras,
+    plain_fields,
+)
+from planewise.io.gravity import Z_UP, gravity_of
+from planewise.io.poses import known
+from planewise.io.texts import Table, parse_settings, parse_table, plain_name, split_cells
 from planewise.io.units import NAMED_UNITS
 
+_MOST_HEADERS = 3  # lines, such as names, units and an empty comment
 # COLMAP's models that are OpenCV's: their number, focal lengths and distortion coefficients.
 _COLMAP = {
     "SIMPLE_PINHOLE": (0, 1, 0),
@@ -24,41 +36,73 @@ _COLMAP = {
 }
 
 
-def text_cameras(path: Path) -> list[Calibration]:
-    lines = [text for line in read_lines(path) if (text := line.partition("#")[0].strip())]
-    if any(line.lower().startswith(("resolution x", '"resolution x')) for line in lines):
-        return [read_sidecar(path)]
-    if any(line.startswith("intrinsics_matrix") for line in lines):
-        return _matterport(lines, path)
-    if lines and re.match(r"\d+[\s,;]+[A-Z_]{4,}", lines[0]):
-        rows = [re.split(r"[\s,;]+", line, maxsplit=2) for line in lines]
-        values = [parse_numbers(row[-1], path).tolist() for row in rows]
-        with naming(path):
-            return [_colmap(row[0], row[1], own) for row, own in zip(rows, values, strict=True)]
-    numbers = parse_numbers("\n".join(lines), path).tolist()
-    if path.suffix.lower() == ".pincam":
-        numbers = numbers[2:] + numbers[:2]
+def text_cameras(lines: list[str], path: Path) -> list[Calibration]:
+    rows: list[list[Any]] = [row for row in split_cells(lines) if row]
     with naming(path):
-        if len(numbers) in (4, 6) and len(lines) in (1, len(numbers)):
-            fx, fy, cx, cy, *size = numbers
-            return [from_numbers(fx, fy, cx, cy, size)]
-        if len(numbers) not in (9, 12, 16):
-            raise PlanewiseError(
-                f"holds {len(numbers)} numbers; write a 3x3 or 4x4 matrix, or fx fy cx cy width "
-                "height, with points for decimals"
-            )
-        return [from_matrix(numbers)]
+        if any(row[0] == "intrinsics_matrix" for row in rows):
+            return _matterport(rows)
+        if listed := [row for row in rows if _is_colmap(row)]:
+            return [_colmap(f"{row[0]:.0f}", row[1], row[2:]) for row in listed]
+        table = parse_table(lines, path)
+        if found := _headed_cameras(table) or _named_cameras(lines):
+            return found
+        if sum(isinstance(row[0], str) and isinstance(row[-1], float) for row in rows) > 1:
+            raise PlanewiseError(NOT_A_KNOWN_FORMAT)
+    numbers = table.rows()
+    with naming(path):
+        return [_plain_camera(numbers, size_first=path.suffix.lower() == ".pincam")]
 
 
-def read_sidecar(path: Path) -> Calibration:
-    """The CSV that the RealSense Viewer saves beside a frame. It has no distortion coefficients."""
-    cells = (re.split(r"[,;\t]+", line.replace('"', "")) for line in read_lines(path))
-    texts = {row[0].strip(" :").lower(): row[1] for row in cells if len(row) > 1}
-    keys = ("fx", "fy", "ppx", "ppy", "resolution x", "resolution y")
-    with reading(path, f"RealSense metadata file with {', '.join(keys)}", KeyError):
-        fx, fy, cx, cy, *size = (float(texts[key]) for key in keys)
-    with naming(path):
+def _is_colmap(row: list[Any]) -> bool:
+    is_numbered = len(row) > 2 and isinstance(row[0], float)
+    return is_numbered and bool(re.fullmatch("[A-Z_]{3,}", str(row[1])))
+
+
+def _named_cameras(lines: list[str]) -> list[Calibration]:
+    """Lines such as `fx = 525`, the RealSense Viewer's metadata, and .ini files such as ROS's."""
+    sections: dict[str, list[str]] = {"": []}
+    own = sections[""]
+    for line in lines:
+        if title := re.fullmatch(r"\[([A-Za-z][^\]]*)\]", line.strip()):
+            own = sections.setdefault("" if title[1] == "image" else title[1], [])
+        else:
+            own.append(line)
+    settings = {title: parse_settings(own) for title, own in sections.items()}
+    for pairs in settings.values():
+        names = [plain_name(name) for name, _ in pairs]
+        if max(names.count(name) for name in ("fx", "cameramatrix", "k")) > 1:
+            raise PlanewiseError("holds several cameras; save the depth camera's part as a file")
+    shared = dict(settings.pop(""))
+    return find_cameras(shared | {title: dict(pairs) for title, pairs in settings.items()})
+
+
+def _headed_cameras(table: Table) -> list[Calibration]:
+    """One in each row of a table whose header names the columns. A comment may be the header."""
+    rows = list(table.lines.values())
+    for header in table.headers[-_MOST_HEADERS:]:
+        if not rows or not {"fx", "fy"} <= plain_fields(dict.fromkeys(header)).keys():
+            continue
+        if any(len(row) != len(header) for row in rows):
+            raise PlanewiseError(f"a row does not have the header's {len(header)} values; mend it")
+        named = [document_cameras(dict(zip(header, row, strict=True)))[0] for row in rows]
+        return [replace(each, name=str(number)) for number, each in enumerate(named, start=1)]
+    if len(rows) == 1 and table.headers and len(table.headers[-1]) == len(rows[0]) < 9:
+        raise PlanewiseError(NOT_A_KNOWN_FORMAT)  # columns of other names may be in any order
+    return []
+
+
+def _plain_camera(rows: list[list[float]], size_first: bool) -> Calibration:
+    numbers = [number for row in rows for number in row]
+    if not numbers:
+        raise PlanewiseError(NOT_A_KNOWN_FORMAT)
+    if len(numbers) in (4, 6) and len(rows) in (1, len(numbers)):
+        fx, fy, cx, cy, *size = numbers[2:] + numbers[:2] if size_first else numbers
         return from_numbers(fx, fy, cx, cy, size)
+    if len(numbers) not in (9, 12, 16):
+        raise PlanewiseError(
+            f"holds {len(numbers)} numbers; write a 3x3 or 4x4 matrix, or fx fy cx cy width height"
+        )
+    return from_matrix(numbers)
 
 
 def colmap_binary_cameras(path: Path) -> list[Calibration]:
@@ -78,7 +122,7 @@ def colmap_binary_cameras(path: Path) -> list[Calibration]:
 
 def _colmap(name: str, model: str, values: list[float]) -> Calibration:
     if model not in _COLMAP:
-        opencv_distortion(f"COLMAP {model}", None)
+        refuse_model(f"COLMAP {model}")
     _, focals, coefficients = _COLMAP[model]
     if len(values) != 4 + focals + coefficients:
         raise PlanewiseError(f"camera {name} has the wrong number of values for {model}; check it")
@@ -90,19 +134,20 @@ def _colmap(name: str, model: str, values: list[float]) -> Calibration:
     return replace(from_numbers(fx, fy, cx - 0.5, cy - 0.5, values[:2], distortion), name=name)
 
 
-def _matterport(lines: list[str], path: Path) -> list[Calibration]:
-    """Each `scan` line takes the matrix before it. Its rows count from the bottom."""
+def _matterport(rows: list[list[Any]]) -> list[Calibration]:
+    """Each `scan` line takes the matrix before it, and holds two images and their pose."""
     cameras = []
     latest = None
-    for key, *words in map(str.split, lines):
+    for key, *cells in rows:
         if key == "intrinsics_matrix":
-            numbers = parse_numbers(" ".join(words), path)
-            with naming(path):
-                latest = _from_the_bottom(from_matrix(numbers))
+            latest = _from_the_bottom(from_matrix(cells))
         elif key == "scan" and latest:
-            cameras += [replace(latest, image=Path(name).stem) for name in words[:2]]
+            stored = known(np.array(cells[2:], float).reshape(4, 4)) if cells[2:] else None
+            pose = None if stored is None else stored @ FROM_OPENGL
+            placed = replace(latest, pose=pose, gravity=gravity_of(pose, Z_UP))
+            cameras += [replace(placed, image=Path(name).stem) for name in cells[:2]]
     if not cameras:
-        raise PlanewiseError(f"{path}: lists no scan; give a whole undistorted camera file")
+        raise PlanewiseError("lists no scan; give a whole undistorted camera file")
     return cameras
 
 

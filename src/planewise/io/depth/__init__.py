@@ -3,8 +3,10 @@
 from importlib import import_module
 from pathlib import Path
 
-from planewise.core.files import split_selector
+from planewise.core.errors import PlanewiseError
+from planewise.core.files import is_file, split_selector
 from planewise.io.depth.stored import StoredDepth
+from planewise.io.images import image_mode
 
 # Readers are named by module and function, and imported when they are first needed.
 READERS = {
@@ -19,9 +21,16 @@ READERS = {
     ".pcd": "organised.read_pcd",
     ".ply": "organised.read_ply",
 }
+ONLY_DEPTH = READERS.keys() - {".png", ".tif", ".tiff"}  # endings that no photo has
 
 
 def read_stored_depth(source: Path) -> StoredDepth:
     path, part = split_selector(source)
-    module, function = READERS.get(path.suffix.lower(), READERS[".png"]).split(".")
+    ending = path.suffix.lower()
+    if ending not in READERS and is_file(path) and image_mode(path) is None:
+        raise PlanewiseError(
+            f"{path}: planewise does not read depth in this format; give one of "
+            f"{', '.join(READERS)}"
+        )
+    module, function = READERS.get(ending, READERS[".png"]).split(".")
     return getattr(import_module(f"{__name__}.{module}"), function)(path, part)

@@ -11,11 +11,11 @@ import numpy as np
 
 from planewise.core.errors import OptionError, PlanewiseError, needs_extra
 from planewise.core.files import reading
-from planewise.io.cameras.texts import read_sidecar
+from planewise.io.cameras import read_calibrations
 from planewise.io.depth.stored import StoredDepth, check_shape, choose_part, one_channel
 from planewise.io.folders import child
-from planewise.io.texts import map_array, parse_numbers, read_lines
-from planewise.io.units import NAMED_UNITS
+from planewise.io.texts import map_array, read_numbers
+from planewise.io.units import NAMED_UNITS, Unit
 
 
 def read_npy(path: Path, part: str) -> StoredDepth:
@@ -56,22 +56,34 @@ def read_hdf5(path: Path, part: str) -> StoredDepth:
         values = one_channel(arrays[name][()], path)
         if "rgb" in arrays and arrays["rgb"].shape == (3, *values.shape):
             color = arrays["rgb"][()].transpose(1, 2, 0)
-    hypersim = path.name.endswith(".depth_meters.hdf5")
-    unit = replace(NAMED_UNITS["hypersim"], origin="Hypersim's file name") if hypersim else None
+        elif "rgb" in arrays and arrays["rgb"].shape == (*values.shape, 3):
+            color = arrays["rgb"][()]
+        unit = _attribute_unit(arrays[name].attrs)
+    if path.name.endswith(".depth_meters.hdf5"):
+        unit = replace(NAMED_UNITS["hypersim"], origin="Hypersim's file name")
     return StoredDepth(values, unit, color=color, note=f"depth is the array {name}")
+
+
+def _attribute_unit(attributes: Any) -> Unit | None:
+    stated = attributes.get("units", attributes.get("unit"))
+    word = stated.decode() if isinstance(stated, bytes) else str(stated)
+    length = re.fullmatch(r"(mm|milli|cm|centi|m)?(met(er|re)s?)?", word.lower())
+    if not word or length is None:
+        return None
+    name = {"milli": "mm", "centi": "cm", None: "m"}.get(length[1], length[1])
+    return replace(NAMED_UNITS[name], origin="the array's attribute")
 
 
 def read_raw(path: Path, part: str) -> StoredDepth:
     with reading(path, "RealSense depth frame"):
-        names = (
-            f"{path.stem}_metadata.csv",
-            re.sub(r"(_[\d.]+)$", r"_metadata\1", path.stem) + ".csv",
-        )
-        sidecar = child(path.parent, *names, f"{path.stem}.csv")
+        stems = (f"{path.stem}_metadata", re.sub(r"(_[\d.]+)$", r"_metadata\1", path.stem))
+        names = [f"{stem}.csv" for stem in (*stems, path.stem)]
+        sidecar = child(path.parent, *names)
         if sidecar is None:
             raise PlanewiseError(f"{path}: its size is unknown; put {names[0]} beside it")
-        calibration = replace(read_sidecar(sidecar), origin=f"file {sidecar.name}", file=sidecar)
-        assert calibration.size is not None
+        calibration = read_calibrations(sidecar)[0]
+        if calibration.size is None:
+            raise PlanewiseError(f"{sidecar}: states no resolution; save the frame again")
         width, height = calibration.size
         check_shape((height, width), path)
         if path.stat().st_size != 2 * width * height:
@@ -80,7 +92,7 @@ def read_raw(path: Path, part: str) -> StoredDepth:
 
 
 def read_povray(path: Path, part: str) -> StoredDepth:
-    values = parse_numbers("\n".join(read_lines(path)), path)
+    values = np.array(read_numbers(path))
     if len(values) != 640 * 480:
         raise PlanewiseError(
             f"{path}: holds {len(values)} numbers; expected ICL-NUIM's 640x480 ray lengths"

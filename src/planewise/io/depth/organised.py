@@ -3,20 +3,20 @@
 import re
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from planewise.core.camera import Camera
+from planewise.core.camera import MAX_PIXELS
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.files import reading
-from planewise.io.cameras.calibration import Calibration
+from planewise.io.depth.points import depth_of_points
 from planewise.io.depth.stored import StoredDepth, check_shape
+from planewise.io.poses import known, quaternion_pose
 
 _HEADER_BYTES = 4096
 _MOST_EXPANSION = 100  # LZF shrinks nothing by more
 _MOST_POINT_BYTES = 256
-_WORST_FIT = 1.5  # pixels, RMS
-_FITTED_POINTS = 20_000  # at most, from which the camera is found
 
 
 def _header_number(header: bytes, pattern: bytes) -> int:
@@ -56,7 +56,15 @@ def read_pcd(path: Path, part: str) -> StoredDepth:
         color = None
         for name in {"rgb", "rgba"} & set(cloud.dtype.names or ()):
             color = np.ascontiguousarray(cloud[name]).view(np.uint8).reshape(*shape, 4)[..., 2::-1]
-        return _as_depth(points, color, path)
+        return depth_of_points(points, color, path, _pcd_viewpoint(header))
+
+
+def _pcd_viewpoint(header: bytes) -> np.ndarray | None:
+    stated = re.search(rb"^VIEWPOINT (.*)", header, re.MULTILINE)
+    if stated is None:
+        return None
+    x, y, z, qw, qx, qy, qz = map(float, stated[1].split())
+    return quaternion_pose((qx, qy, qz, qw), (x, y, z))
 
 
 def read_ply(path: Path, part: str) -> StoredDepth:
@@ -67,35 +75,26 @@ def read_ply(path: Path, part: str) -> StoredDepth:
         if b"end_header" not in header:
             raise ValueError("its header is incomplete")
         keys = (b"obj_info num_cols", b"obj_info num_rows", b"element vertex")
-        shape = _grid(path, *(_header_number(header, key) for key in keys))
+        width, height, count = (_header_number(header, key) for key in keys)
+        has_camera = b"viewportx" in header  # PCL's, which holds the grid and the viewpoint
+        if count > min(MAX_PIXELS, path.stat().st_size):
+            raise ValueError(f"its header claims {count} points")
+        if not has_camera:
+            _grid(path, width, height, count)
         file.seek(0)
         cloud = load_ply(file, fix_texture=False, skip_materials=True)
+        viewpoint = None
+        if has_camera:
+            width, height, viewpoint = _pcl_camera(cloud["metadata"]["_ply_raw"]["camera"]["data"])
+        shape = _grid(path, width, height, count)
         color = cloud.get("vertex_colors")
         color = None if color is None else color.reshape(*shape, -1)[..., :3].astype(np.uint8)
-        return _as_depth(cloud["vertices"].reshape(*shape, 3), color, path)
+        return depth_of_points(cloud["vertices"].reshape(*shape, 3), color, path, viewpoint)
 
 
-def _as_depth(points: np.ndarray, color: np.ndarray | None, path: Path) -> StoredDepth:
-    """The camera is the pinhole that puts each point on its own pixel."""
-    rows, columns = np.nonzero(np.isfinite(points).all(axis=2) & (points[..., 2] > 0))
-    some = slice(None, None, len(rows) // _FITTED_POINTS + 1)
-    pixels = np.array([columns[some], rows[some]])
-    seen = points[rows[some], columns[some]].astype(float)
-    rays = seen.T[:2] / seen.T[2]
-    lines = np.zeros((2, 2))
-    error = np.inf
-    if len(seen) >= 10 and np.ptp(rays, axis=1).all():
-        lines = np.array(
-            [np.polyfit(ray, pixel, 1) for ray, pixel in zip(rays, pixels, strict=True)]
-        )
-        error = np.sqrt(np.mean((rays * lines[:, :1] + lines[:, 1:] - pixels) ** 2))
-    (fx, cx), (fy, cy) = lines.tolist()
-    height, width = points.shape[:2]
-    if not (error < _WORST_FIT and fx > 0 and fy > 0):
-        raise PlanewiseError(
-            f"{path}: its points do not lie on a pinhole camera's rays; save the cloud in the "
-            "camera's frame (x right, y down, z forward), or use the depth image"
-        )
-    camera = Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy)
-    calibration = Calibration.of(camera, "fitted to the cloud")
-    return StoredDepth(np.ascontiguousarray(points[..., 2]), None, calibration, color)
+def _pcl_camera(camera: Any) -> tuple[int, int, np.ndarray | None]:
+    """The grid's width and height, and the (4, 4) viewpoint."""
+    names = [[*(f"{row}_axis{column}" for column in "xyz"), f"view_p{row}"] for row in "xyz"]
+    rows = [[np.ravel(camera[name])[0] for name in row] for row in names]
+    width, height = (int(np.ravel(camera[f"viewport{axis}"])[0]) for axis in "xy")
+    return width, height, known(np.array([*rows, (0, 0, 0, 1)], float))

@@ -17,6 +17,7 @@ class StoredDepth:
     unit: Unit | None = None  # if the format states one
     calibration: Calibration | None = None
     color: np.ndarray | None = None  # (H, W, 3) uint8
+    viewpoint: np.ndarray | None = None  # (4, 4) camera to world, in the values' unit
     note: str = ""  # for the result's account of where its depth came from
     # A reader that knows its values to be easily misread gives the error to raise:
     error_if_unexplained: str = ""  # if the user gives neither a unit nor a depth kind

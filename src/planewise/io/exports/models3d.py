@@ -13,7 +13,7 @@ from PIL import Image
 
 from planewise.geometry.meshes import PlaneMesh, joined
 from planewise.io.images import encode_image
-from planewise.io.outputs import TEXT_MARK
+from planewise.io.seals import BLANK_SEAL
 
 if TYPE_CHECKING:
     from trimesh import Scene
@@ -41,7 +41,7 @@ def to_glb(
     that are in the `world` stay as they are, so that the models of several views line up."""
     import trimesh  # here, because it is slow to import
 
-    asset = {"version": "2.0", "generator": TEXT_MARK}
+    asset = {"version": "2.0", "generator": BLANK_SEAL}
     if not meshes:  # which trimesh refuses
         text = json.dumps({"asset": asset, "scene": 0, "scenes": [{}]}).encode()
         text += b" " * (-len(text) % 4)
@@ -53,7 +53,8 @@ def to_glb(
     scene = _scene(meshes, uvs, gravity, world, material)
 
     def finish(tree: dict) -> None:
-        tree["asset"] = asset
+        parts = {key: tree.pop(key) for key in [*tree] if key != "asset"}
+        tree.update(asset=asset, **parts)  # the seal must be near the start
         tree["extensionsUsed"] = ["KHR_materials_unlit"]
         for each in tree["materials"]:  # the photo brings its own light
             each["extensions"] = {"KHR_materials_unlit": {}}
@@ -80,7 +81,7 @@ def to_obj(
     material.name = _MATERIAL
     scene = _scene(meshes, uvs, gravity, world, material)
     axes = _IN_WORLD if world else "Metres; y is up, and the camera is at the origin."
-    header = f"{TEXT_MARK}. {axes}"
+    header = f"{BLANK_SEAL}. {axes}"
     text = trimesh.exchange.obj.export_obj(
         scene, include_normals=False, digits=6, mtl_name=mtl_name, header=header
     )
@@ -89,7 +90,7 @@ def to_obj(
 
 def to_mtl(texture_name: str) -> bytes:
     """Not by trimesh, which would rename the texture and compress it a second time."""
-    text = f"# {TEXT_MARK}\nnewmtl {_MATERIAL}\nKd 1 1 1\nmap_Kd {texture_name}\n"
+    text = f"# {BLANK_SEAL}\nnewmtl {_MATERIAL}\nKd 1 1 1\nmap_Kd {texture_name}\n"
     return text.encode(errors="replace")
 
 
@@ -102,7 +103,7 @@ def to_ply(meshes: Sequence[PlaneMesh], world: bool) -> bytes:
     ply = trimesh.exchange.ply.export_ply(mesh, encoding=encoding, vertex_normal=False)
     # trimesh takes no comment, so ours goes into its header afterwards.
     axes = _IN_WORLD if world else "Metres, in the camera frame: x right, y down, z forward."
-    comment = f"comment {TEXT_MARK}. {axes}"
+    comment = f"comment {BLANK_SEAL}. {axes}"
     return ply.replace(b"\nelement ", f"\n{comment}\nelement ".encode(), 1)
 
 

@@ -1,4 +1,4 @@
-"""Folders whose file names say what they are: our frame folder, 7-Scenes, and plain photos."""
+"""Folders whose file names say what they are: our frame folder and 7-Scenes."""
 
 import re
 from collections import defaultdict
@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError
-from planewise.io.depth import READERS
+from planewise.io.depth import ONLY_DEPTH, READERS
 from planewise.io.entries import Entry
-from planewise.io.folders import PHOTOS, listed, natural_order
-from planewise.io.layouts.listing import Listing
+from planewise.io.folders import natural_order
+from planewise.io.images import PHOTOS
+from planewise.io.listing import Listing
 from planewise.io.options import ReadOptions
-from planewise.io.texts import read_pose
+from planewise.io.poses import read_pose
 from planewise.io.units import NAMED_UNITS
 
 Members = dict[str, Path]  # by the group names of `_MEMBER`
@@ -24,8 +25,6 @@ _MEMBER = re.compile(
     r"|(?P<classes>classes)\.png)",
     re.IGNORECASE,
 )
-_ONLY_DEPTH = READERS.keys() - {".png", ".tif", ".tiff"}  # endings that no photo has
-_RESULT = re.compile(r".*\.(planes|overlay|predicted-depth|retextured)\.\w+")
 
 
 def frame_members(folder: Path, only: str | None = None) -> dict[str, Members]:
@@ -57,25 +56,13 @@ def find_frame_folder(folder: Path, options: ReadOptions) -> Listing:
     return Listing("7-Scenes" if entries and entries[0].unit else "frame folder", entries)
 
 
-def find_photos(folder: Path, options: ReadOptions) -> Listing:
-    paths = [path for path in listed(folder, PHOTOS) if not _RESULT.fullmatch(path.name)]
-    if deep := next((path for path in paths if "depth" in path.stem.lower()), None):
-        raise PlanewiseError(
-            f"{deep}: looks like depth among photos; name each pair NAME.depth.png and "
-            "NAME.color.jpg, or put them in the folders depth and color"
-        )
-    stems = {path.stem for path in paths}
-    unique = len(stems) == len(paths)
-    return Listing("photos", [Entry(path.stem if unique else path.name, path) for path in paths])
-
-
 def single_frame(color: Path | None, depth: Path | None) -> Entry:
     """One frame from its files. A member of a frame folder brings its camera and depth along."""
     first = color or depth
     if first is None:
         raise PlanewiseError("no input; give a folder, a recording, an image or --depth FILE")
     member = _MEMBER.fullmatch(first.name)
-    only_depth = first.suffix.lower().partition("#")[0] in _ONLY_DEPTH
+    only_depth = first.suffix.lower().partition("#")[0] in ONLY_DEPTH
     if depth is None and (only_depth or (member and member["depth"])):
         color = None
         depth = first

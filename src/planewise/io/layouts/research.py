@@ -13,24 +13,31 @@ from planewise.io.depth.arrays import open_hdf5
 from planewise.io.depth.stored import StoredDepth, check_shape
 from planewise.io.entries import Entry
 from planewise.io.folders import visible
-from planewise.io.layouts.listing import Listing
+from planewise.io.gravity import Y_DOWN, Z_UP
+from planewise.io.listing import Listing
 from planewise.io.options import ReadOptions
+from planewise.io.poses import read_pose
 from planewise.io.units import NAMED_UNITS, Unit
 
+_SUN_FOLDERS = {"SUNRGBD", "kv1", "kv2"}
 _NYU = "NYUv2 file with images (N, 3, 640, 480) and depths (N, 640, 480)"
 
 
 def find_sun_rgbd(folder: Path, options: ReadOptions) -> Listing:
-    """One frame's folder. `extrinsics` or `scene.txt` tells it from any other."""
+    """One frame's folder. Its further files, or the folders above it, tell it from any other."""
     unit = replace(NAMED_UNITS["sun-rgbd"], origin="the SUN RGB-D layout")
     entries = []
     marks = visible(folder, "extrinsics", "scene.txt", "depth_bfx")
+    is_in_dataset = not _SUN_FOLDERS.isdisjoint(folder.resolve().parts)
     files = visible(folder, "image/*.jpg") + visible(folder, "depth/*.png")
     camera = folder / "intrinsics.txt"
-    if camera.is_file() and (folder / "image").is_dir() and (marks or len(files) == 2):
+    if camera.is_file() and (folder / "image").is_dir() and (marks or is_in_dataset):
         if [path.suffix for path in files] != [".jpg", ".png"]:
             raise PlanewiseError(f"{folder}: expected one image/*.jpg and one depth/*.png")
-        entries.append(Entry(files[0].stem, files[0], files[1], camera, unit=unit))
+        tilts = visible(folder, "extrinsics/*.txt")  # of which the toolbox takes the last
+        pose = partial(read_pose, tilts[-1]) if tilts else None
+        color, depth = files
+        entries.append(Entry(color.stem, color, depth, camera, pose, unit=unit, world_down=Y_DOWN))
     return Listing("SUN RGB-D", entries)
 
 
@@ -46,7 +53,7 @@ def find_2d3ds(folder: Path, options: ReadOptions) -> Listing:
         name = depth.stem.removesuffix("_depth")
         color = folder / f"rgb/{name}_rgb.png"
         camera = folder / f"pose/{name}_pose.json"
-        entries.append(Entry(color.stem, color, depth, camera, unit=unit))
+        entries.append(Entry(color.stem, color, depth, camera, unit=unit, world_down=Z_UP))
     return Listing("2D-3D-S", entries)
 
 

@@ -2,6 +2,7 @@
 
 import struct
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,12 +14,11 @@ from planewise.core.files import naming, reading
 from planewise.io.cameras.calibration import from_matrix
 from planewise.io.depth.stored import StoredDepth, check_shape
 from planewise.io.entries import Entry
-from planewise.io.gravity import scannet_down
 from planewise.io.images import decode_color
-from planewise.io.layouts.listing import Listing
-from planewise.io.layouts.poses import first_pose
+from planewise.io.layouts.scannet import scannet_listing
+from planewise.io.listing import Listing
 from planewise.io.options import ReadOptions
-from planewise.io.texts import finite
+from planewise.io.poses import known
 from planewise.io.units import Unit
 
 _MATRICES = struct.Struct("<64f")  # intrinsics and extrinsics of the colour, then of the depth
@@ -64,11 +64,13 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
                 f"{path}: its depth is neither raw nor zlib, or has no unit; "
                 "convert it with SensReader"
             )
-        lens = (
-            (matrices[:16], color_size) if options.ignore_depth else (matrices[32:48], depth_size)
-        )
+        color_lens = (matrices[:16], color_size)
         with naming(path):
+            lens = color_lens if options.ignore_depth else (matrices[32:48], depth_size)
             camera = replace(from_matrix(*lens), origin="the recording")
+        color_camera = None
+        with suppress(PlanewiseError):  # some writers leave the colour's camera empty
+            color_camera = from_matrix(*color_lens)
         unit = Unit(1 / steps, "the recording")
         entries = list[Entry]()
         size = path.stat().st_size
@@ -81,17 +83,14 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
             entries.append(
                 Entry(
                     f"{path.stem}_{len(entries):06d}",
-                    partial(color, offset, first),
+                    partial(color, offset, first) if first else None,
                     partial(depth, offset + first, second),
                     camera,
-                    finite(np.reshape(pose, (4, 4))),
+                    known(np.reshape(pose, (4, 4))),
                     time / 1e6,
                     container=path,
-                    at_depth_size=True,
                 )
             )
-    down = scannet_down(first_pose(entry.pose for entry in entries))
-    entries = [replace(entry, world_down=down) for entry in entries]
     if len(entries) < count:  # the frames before the damage are still good
         entries.append(
             Entry(
@@ -99,7 +98,7 @@ def open_sens(path: Path, options: ReadOptions) -> Listing:
                 depth=partial(_cut_short, path, len(entries), count),
             )
         )
-    return Listing("ScanNet .sens", entries)
+    return scannet_listing("ScanNet .sens", path, entries, color_camera)
 
 
 def _cut_short(path: Path, whole: int, count: int) -> StoredDepth:

@@ -1,0 +1,1 @@
+"""ROS bags: their storage, and the images, cameras and transforms in them."""
