@@ -144,15 +144,23 @@ def nyu_source(folder):
     savemat(folder / "splits.mat", {"testNdxs": [[2]], "trainNdxs": [[1]]})
 
 
-def nyu_planes(folder):
+def nyu_planes(
+    folder,
+    picture="nyu_depth_v2_plane_gt/plane_instance_2.png",
+    arrays="nyu_depth_v2_plane_gt/plane_instance_2.npz",
+):
     nyu_source(folder)
     color, _, labels = (
         cv2.resize(image[44:471, 40:601].astype(np.float32), (256, 192), interpolation=6)
         for image in scene(NYU)
     )
-    save(folder / "0.png", np.pad(color.astype(np.uint8), ((0, 192), (0, 256), (0, 0))))
+    save(folder / picture, np.pad(color.astype(np.uint8), ((0, 192), (0, 256), (0, 0))))
     planes = -NORMALS / OFFSETS[:, None]
-    np.savez(folder / "plane_instance_1.npz", plane_instance=labels.astype(int), plane_param=planes)
+    np.savez(folder / arrays, plane_instance=labels.astype(int), plane_param=planes)
+
+
+def nyu_planes_renumbered(folder):
+    nyu_planes(folder, "0.png", "plane_instance_1.npz")
 
 
 def planesam_npy(folder):

@@ -10,6 +10,7 @@ from scenes import rays
 
 import planewise as pw
 from planewise.datasets import open_dataset
+from planewise.io.frame_folder import write_frame
 from planewise.training.data.views import Needs, dataset_views
 
 CAMERA = layouts.CAMERA
@@ -21,6 +22,7 @@ LAYOUTS = {
     "planercnn": (CAMERA, "camera labels planes"),
     "planerecnet": (CAMERA, "camera labels planes"),
     "nyu_planes": (NYU.crop(40, 44, 561, 427).resize(256, 192), "camera labels planes"),
+    "nyu_planes_renumbered": (NYU.crop(40, 44, 561, 427).resize(256, 192), "camera labels planes"),
     "nyu_source": (NYU, "camera"),
     "planesam_npy": (CAMERA, "labels"),
     "planesam_2d3ds": (CAMERA, "labels"),
@@ -142,3 +144,21 @@ def test_matrices_as_people_save_them(rewrite, tmp_path):
     path = tmp_path / "scene0001_00/intrinsic/intrinsic_depth.txt"
     path.write_bytes(rewrite(path.read_text()).encode())
     assert open_dataset(tmp_path)[0].frame.camera == CAMERA
+
+
+def test_a_label_that_the_list_of_planes_lacks_is_no_plane(tmp_path):
+    layouts.planercnn(tmp_path)
+    (path,) = tmp_path.rglob("planes.npy")
+    whole = open_dataset(tmp_path)[0].truth.labels
+    np.save(path, np.load(path)[:-1])
+    assert np.array_equal(open_dataset(tmp_path)[0].truth.labels, whole * (whole < 3))
+
+
+def test_each_epoch_has_another_order(tmp_path):
+    for index in range(6):
+        frame = pw.Frame(depth=np.full((6, 8), 1.0 + index), camera=CAMERA)
+        write_frame(tmp_path, str(index), frame)
+        layouts.save(tmp_path / f"{index}.planes.png", np.ones((6, 8), np.uint16))
+    views = dataset_views(tmp_path, Needs(color=False), np.random.default_rng(0))
+    epochs = [tuple(round(next(views).depth[0, 0]) for _ in range(6)) for _ in range(3)]
+    assert len(set(epochs)) == 3 and all(sorted(epoch) == [1, 2, 3, 4, 5, 6] for epoch in epochs)

@@ -12,10 +12,11 @@ from planewise.geometry.resample import resize_nearest
 from planewise.io.cameras import preset
 from planewise.io.folders import visible
 from planewise.io.images import read_color
-from planewise.io.layouts.listing import keyed
+from planewise.io.listing import keyed
 from planewise.io.recordings import Recording, read_frames
 
 _SOURCE = "nyu_depth_v2_labeled.mat"
+_LABELS = "nyu_depth_v2_plane_gt"  # their folder, beside that file
 _CAMERA = preset("nyu").camera()
 _CROP = (40, 44, 561, 427)  # left, top, width and height of the part that has plane labels
 
@@ -32,21 +33,34 @@ def find_nyu_source(folder: Path, options: Options) -> Readers:
 
 
 def find_nyu_planes(folder: Path, options: Options) -> Readers:
-    labels = _by_number(visible(folder, "plane_instance_*.npz"))
+    """Each file's number is its frame's place in the .mat file, from 1."""
+    own = folder / _LABELS if (folder / _LABELS).is_dir() else folder
+    labels = _by_number(visible(own, "plane_instance_*.npz"))
     if not labels:
         return {}
-    pictures = _by_number(visible(folder, "*.png"))
-    shift = 1 if 0 in pictures else 0  # the labels count from 1, and some copies' pictures from 0
-    source = read_frames(folder / _SOURCE) if (folder / _SOURCE).is_file() else None
-    test = _test_indices(folder / "splits.mat", len(source)) if source else []
+    pictures = _by_number(visible(own, "plane_instance_*.png") or visible(own, "*.png"))
+    shift = 1 if 0 in pictures else 0  # some copies' pictures count from 0
+    places = [own, own.resolve().parent] if own.resolve().name == _LABELS else [own]
+    mat = next((place / _SOURCE for place in places if (place / _SOURCE).is_file()), None)
+    source = read_frames(mat) if mat else None
+    indices = _frame_indices(list(labels), mat, len(source)) if mat and source else {}
     readers: Readers = {}
     for number, path in labels.items():
-        if source and not 0 < number <= len(test):
-            raise PlanewiseError(f"{path}: splits.mat lists {len(test)} test frames; check both")
-        picture = pictures.get(number - shift, folder / f"{number - shift}.png")
-        original = source[test[number - 1] : test[number - 1] + 1] if source else None
+        picture = pictures.get(number - shift, path.with_suffix(".png"))
+        original = source[indices[number] : indices[number] + 1] if source else None
         readers[str(number)] = partial(_read_planes, path, picture, original)
     return readers
+
+
+def _frame_indices(numbers: list[int], mat: Path, count: int) -> dict[int, int]:
+    """In copies that were renumbered, a number is the frame's place in the test split."""
+    splits = mat.with_name("splits.mat")
+    test = _test_indices(splits, count) if splits.is_file() else range(count)
+    if {number - 1 for number in numbers} <= set(test):
+        return {number: number - 1 for number in numbers}
+    if not all(0 < number <= len(test) for number in numbers):
+        raise PlanewiseError(f"{mat}: the labels' numbers are not its test frames; check both")
+    return {number: test[number - 1] for number in numbers}
 
 
 def _by_number(paths: list[Path]) -> dict[int, Path]:
