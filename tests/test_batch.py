@@ -1,11 +1,13 @@
 """Many frames: on threads, and on a local Ray instance."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -98,3 +100,12 @@ def test_a_label_job_redoes_its_own_frames(folder, tmp_path):
     whole = contents(output)
     (output / "room.planes.png").unlink()
     assert list(job.run([0], 1)) == [(0, ("room",))] and contents(output) == whole
+
+
+def test_a_cluster_that_scaled_to_zero_and_a_frame_that_kills_its_workers(tmp_path):
+    script = Path(__file__).with_name("ray_cluster.py")
+    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, timeout=240)
+    outcomes = json.loads(done.stdout.splitlines()[-1])
+    assert "frame 2: 3 workers died on it" in outcomes.pop("2")
+    assert outcomes == {str(item): [f"frame {item}"] for item in (0, 1, 3, 4)}
+    assert (tmp_path / "deaths").read_text() == "xxx"

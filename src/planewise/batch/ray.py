@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from planewise.core.parallel import cores
 log = logging.getLogger("planewise")
 _SHARE = (4, 256)  # items that a worker takes at a time, and that are redone if it dies
 _SHARES_PER_WORKER = 8  # enough for the workers to finish at about the same time
+_MOST_TRIES = 3  # of one frame, by workers that then die
+_SCALING_SECONDS = 600  # for a cluster to add its first machine
 _FAILURES = {"failed": PlanewiseError, "needs an option": OptionError}  # by a row's kind
 
 
@@ -45,20 +48,30 @@ def _share_out(ray: Any, job: Job, items: Sequence[int], address: str, workers: 
     """A Ray dataset of the rows that the workers will report."""
     on_gpu = job.device == "cuda"
     resource = "GPU" if on_gpu else "CPU"
+    needs = {"num_cpus": 1, "num_gpus": int(on_gpu)}
     available = int(ray.cluster_resources().get(resource, 0))
-    if not available:
+    if not available and (address == "local" or not _scales_up(ray, address, resource, needs)):
         raise PlanewiseError(f"--ray {address}: has no {resource}; add one, or change --device")
-    workers = min(workers or available, available, len(items))
+    if available:
+        workers = min(workers or available, available, len(items))
+        pool = ray.data.ActorPoolStrategy(size=workers)
+    else:  # it had scaled to zero, so its size says nothing of how far it can grow
+        workers = min(workers or len(items) // _SHARE[1] + 1, len(items))
+        pool = ray.data.ActorPoolStrategy(min_size=1, max_size=workers)
     share = int(np.clip(len(items) // (_SHARES_PER_WORKER * workers), *_SHARE))
     shares = [{"items": np.array(items[i : i + share])} for i in range(0, len(items), share)]
     unopened = replace(job)  # type: ignore[type-var]  # a copy, without the files that it caches
+    tries = ray.remote(_Tries).options(num_cpus=0, max_restarts=-1, max_task_retries=-1).remote()
     return ray.data.from_items(shares, override_num_blocks=len(shares)).flat_map(
-        _Worker,
-        fn_constructor_args=(unopened, Path.cwd()),
-        compute=ray.data.ActorPoolStrategy(size=workers),
-        num_cpus=1,
-        num_gpus=int(on_gpu),
+        _Worker, fn_constructor_args=(unopened, Path.cwd(), tries), compute=pool, **needs
     )
+
+
+def _scales_up(ray: Any, address: str, resource: str, needs: dict[str, int]) -> bool:
+    """A task that cannot be placed is what makes an autoscaler add a machine."""
+    log.warning(f"--ray {address}: has no {resource} yet; waiting for the cluster to add one")
+    placed, _ = ray.wait([ray.remote(**needs)(lambda: None).remote()], timeout=_SCALING_SECONDS)
+    return bool(placed)
 
 
 def _outcomes(rows: Any) -> Iterator[Outcome]:
@@ -119,18 +132,32 @@ def _muted() -> Iterator[None]:
         os.close(console)
 
 
+class _Tries:
+    """Counts how often a piece of work was begun. It outlives the workers that die of it."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, int]]()
+
+    def begin(self, kind: str, item: int) -> int:
+        self._counts[kind, item] += 1
+        return self._counts[kind, item]
+
+    def finish(self, kind: str, item: int) -> None:
+        self._counts[kind, item] = 0
+
+
 class _Worker:
-    def __init__(self, job: Job, folder: Path) -> None:
+    def __init__(self, job: Job, folder: Path, tries: Any) -> None:
         with suppress(OSError):  # then a relative path is reported as absent
             os.chdir(folder)
         self._job = job
+        self._tries = tries
         self._warnings = BufferingHandler(capacity=10**6)
         log.addHandler(self._warnings)
 
     def __call__(self, share: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        threads = cores() if self._job.device == "cuda" else 1  # they keep a GPU's batches full
         try:
-            for item, result in self._job.run(list(map(int, share["items"])), threads):
+            for item, result in self._run(list(map(int, share["items"]))):
                 if isinstance(result, tuple):
                     yield {"kind": "written", "item": item, "text": "\0".join(result)}
                 else:
@@ -141,3 +168,19 @@ class _Worker:
         for record in self._warnings.buffer:
             yield {"kind": "warning", "item": -1, "text": record.getMessage()}
         self._warnings.flush()
+
+    def _run(self, items: list[int]) -> Iterator[Outcome]:
+        """A share that a worker died of is redone frame by frame, to find the one at fault."""
+        import ray
+
+        if ray.get(self._tries.begin.remote("share", items[0])) == 1:
+            threads = cores() if self._job.device == "cuda" else 1  # to fill a GPU's batches
+            yield from self._job.run(items, threads)
+            return
+        for item in items:
+            if ray.get(self._tries.begin.remote("frame", item)) < _MOST_TRIES:
+                yield from self._job.run([item], 1)
+                ray.get(self._tries.finish.remote("frame", item))
+            else:
+                cause = f"{_MOST_TRIES} workers died on it; check the frame, and their memory"
+                yield Outcome(item, PlanewiseError(f"{self._job.name_of(item)}: {cause}"))
