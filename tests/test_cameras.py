@@ -309,7 +309,7 @@ def test_a_matrix_that_numpy_saved(read, tmp_path):
         ("c.txt", numbers(K + np.diag([20, 0], 1)), "skewed"),
         ("c.yaml", "a: &a [1]\nb: [*a, *a]", "aliases"),
         ("c.yaml", "[" * 30_000, "nests too deeply"),
-        ("c.yaml", "- " * 30_000, "damaged"),
+        ("c.yaml", "- " * 30_000, "nests too deeply"),
         ("c.yaml", "#" * 70_000, "over 64 KB"),
         ("c.json", "[" * 1_000_000, "damaged"),
         ("c.xml", '<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),

@@ -107,6 +107,8 @@ def test_several_materials_at_once_and_the_later_one_wins():
     picture = result.retexture([pw.Material([1, 2], "blue"), pw.Material(2, "lime")])
     middles = [np.median(picture[result.labels == label], axis=0).tolist() for label in (1, 2, 3)]
     assert middles == [[0, 0, 255], [0, 255, 0], [230, 40, 40]]
+    with pytest.raises(pw.PlanewiseError, match="its own width"):
+        result.retexture([pw.Material(1, "blue")], width=2)
 
 
 def test_an_accent_wall_comes_out_like_its_neighbour():

@@ -146,6 +146,9 @@ def test_a_rig_whose_images_share_their_names(tmp_path):
     recording = pw.read_frames(tmp_path)
     assert recording.names == ["left_1", "right_1"]
     alone = pw.Frame.read(depth=tmp_path / "depth/right/1.png", camera=tmp_path / "transforms.json")
+    shutil.copy(tmp_path / "depth/right/1.png", tmp_path)
+    with pytest.raises(pw.PlanewiseError, match="several images named like"):
+        pw.Frame.read(depth=tmp_path / "1.png", camera=tmp_path / "transforms.json")
     for frame in (recording[1], alone):
         assert (frame.camera.fx, frame.camera.cx) == (300, 159.5)
         assert np.allclose(frame.depth, clean().depth) and np.allclose(frame.pose, POSE)

@@ -23,6 +23,14 @@ def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
+def head_of(path: Path, size: int = 2**12) -> bytes:
+    """A file's first bytes, and none if it is no file."""
+    if not is_file(path):
+        return b""
+    with path.open("rb") as file:
+        return file.read(size)
+
+
 @contextmanager
 def reading(
     path: Path, kind: str, *faults: type[Exception], folder: bool = False

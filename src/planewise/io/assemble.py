@@ -1,7 +1,6 @@
 """The one place where a frame's parts are read and put together."""
 
 import logging
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -129,9 +128,12 @@ class Assembler:
         if self._given:
             found.append(choose_calibration(self._given, images.files, images.shapes[0]))
         if isinstance(entry.camera, Path):
-            with suppress(*[PlanewiseError] * len(found)):  # the user may be replacing a bad file
+            try:
                 listed = self._read_calibrations(entry.camera)
                 found.append(choose_calibration(listed, images.files, images.shapes[0]))
+            except PlanewiseError:
+                if not self._given:  # or else the user is replacing that bad file
+                    raise
         elif entry.camera:
             found.append(entry.camera)
         if images.depth and images.depth.calibration:

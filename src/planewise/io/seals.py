@@ -9,6 +9,8 @@ import struct
 import zlib
 from pathlib import Path
 
+from planewise.core.files import head_of
+
 NO_FINGERPRINT = "0" * 32
 BLANK_SEAL = f"Made by planewise {NO_FINGERPRINT}-00000000"  # a writer puts this near the start
 _SEAL = re.compile(rb"Made by planewise ([0-9a-f]{32})-[0-9a-f]{8}")
@@ -54,14 +56,6 @@ def is_output(path: Path) -> bool:
     if path.name.endswith((".ply", ".texture.jpg")):
         return is_marked(path)
     return bool(_OUTPUT_NAME.fullmatch(path.name))
-
-
-def head_of(path: Path, size: int = 2**12) -> bytes:
-    """A file's first bytes, and none if it is no file."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(size)
 
 
 def _png_chunk(seal: bytes) -> bytes:

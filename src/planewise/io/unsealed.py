@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import head_of
 from planewise.io.images import open_image
-from planewise.io.seals import head_of
 
 log = logging.getLogger("planewise")
 FOLDER = "before-0.6"

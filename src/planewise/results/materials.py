@@ -59,6 +59,8 @@ def materials_of(
     materials = list(planes) if isinstance(planes, Iterable) else [planes]
     if not materials or not all(isinstance(material, Material) for material in materials):
         raise PlanewiseError("nothing to lay; give planes and a texture, or a list of materials")
+    if (width, rotation) != (Material.width, Material.rotation):
+        raise PlanewiseError("each Material has its own width and rotation; give them there")
     return materials
 
 

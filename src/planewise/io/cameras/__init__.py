@@ -124,9 +124,7 @@ def _read_file(path: Path) -> list[Calibration]:
             if ending != ".json" and not text.lstrip().startswith("{"):
                 return texts.text_cameras(text.splitlines(), path)
             document = parse_json(text, path, "camera file")
-            if _is_as_written(
-                document, path
-            ):  # such as a rendered frame, with its stretched pixels
+            if _is_as_written(document, path):  # rendered frames have stretched pixels
                 document["trusted"] = True
         if isinstance(document, dict):
             check_version(path, document.get("format_version", 1), FORMAT_VERSION)
@@ -148,14 +146,12 @@ def choose_calibration(
     if len(found) == 1 and not found[0].image:
         return found[0]
     path = found[0].file
-    if own := _of_the_image(found, files):
+    if own := _of_the_image(found, files, shape):
         return own
     general = [each for each in found if not each.image]
     if not general:
         raise PlanewiseError(f"{path}: has no camera for {files[0].name}; check the file names")
-    if len(general) == 2 and general[-1].name.endswith(
-        "rectified"
-    ):  # ROS: the raw and the rectified image
+    if len(general) == 2 and general[-1].name.endswith("rectified"):  # as in ROS's files
         return general[-1 if any(is_rectified(file.name) for file in files) else 0]
     exact = [each for each in general if each.size == (shape[1], shape[0])]
     fitting = exact or [e for e in general if not e.size or same_aspect(e.size[::-1], shape)]
@@ -169,7 +165,9 @@ def choose_calibration(
     return fitting[0]
 
 
-def _of_the_image(found: list[Calibration], files: Sequence[Path]) -> Calibration | None:
+def _of_the_image(
+    found: list[Calibration], files: Sequence[Path], shape: tuple[int, ...]
+) -> Calibration | None:
     """The camera whose image has the name of one of the files, and most of its folders."""
     stems = {file.stem: file for file in files}
     named = [each for each in found if each.image.rpartition("/")[2] in stems]
@@ -178,7 +176,14 @@ def _of_the_image(found: list[Calibration], files: Sequence[Path]) -> Calibratio
         image = PurePosixPath(each.image)
         return len({*image.parent.parts} & {*stems[image.name].resolve().parent.parts})
 
-    return max(named, key=shared_folders, default=None)
+    most = max(map(shared_folders, named), default=0)
+    best = [each for each in named if shared_folders(each) == most]
+    if len({each.build(*each.size or shape[1::-1]) for each in best}) > 1:
+        raise PlanewiseError(
+            f"{best[0].file}: lists several images named like {files[0].name}; keep it in its "
+            "own folder"
+        )
+    return best[0] if best else None
 
 
 def camera_to_json(camera: Camera) -> dict[str, Any]:

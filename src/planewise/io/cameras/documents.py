@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -72,28 +73,23 @@ def find_cameras(document: Fields) -> list[Calibration]:
 
 def _nested(document: Fields) -> Fields:
     """Flat keys that name their camera, as a map for each camera."""
-    groups: dict[str, dict[str, Any]] = {}
+    groups: dict[str, dict[str, Any]] = defaultdict(dict)
+    unit = {}
     for key, value in document.items():
-        # ORB-SLAM, RealSense's calibration export, and the _info.txt of ScanNet and BundleFusion.
-        if named := re.fullmatch(r"(Camera\d?)\.(\w+)|rectified\.(\d+)\.(\w+)", key):
-            is_text = isinstance(value, str) and named[3]
-            groups.setdefault(named[1] or named[3], {})[named[2] or named[4]] = (
-                float(value) if is_text else value
-            )
+        if named := re.fullmatch(r"(Camera\d?)\.(\w+)", key):  # ORB-SLAM
+            groups[named[1]][named[2]] = value
+        elif named := re.fullmatch(r"rectified\.(\d+)\.(\w+)", key):  # RealSense's export
+            groups[named[1]][named[2]] = float(value)
         elif named := re.fullmatch(r"m_(?:calibration)?([Dd]epth|[Cc]olor)([WHI]\w+)", key):
-            groups.setdefault(named[1].lower(), {})[named[2]] = value
-    shared = groups.get("Camera", {})
+            groups[named[1].lower()][named[2]] = value  # ScanNet's _info.txt
+        elif key.endswith(("DepthMapFactor", "m_depthShift")):
+            unit["depthscale"] = value
     cameras = {
-        name: shared | group
+        name: groups.get("Camera", {}) | group
         for name, group in groups.items()
         if (group.get("fx") and group.get("width") != 0) or "Intrinsic" in group
     }
-    steps = [
-        {"depthfactor": value}
-        for key, value in document.items()
-        if key.endswith(("DepthMapFactor", "m_depthShift"))
-    ]
-    return (steps[0] if steps else {}) | cameras if cameras else document
+    return unit | cameras if cameras else document
 
 
 def plain_fields(fields: Fields) -> dict[str, Any]:
@@ -108,8 +104,7 @@ def _search(given: Fields, inherited: Fields, name: str, levels: int) -> Iterato
     own = list(_own_cameras(fields))
     keys = {plain_name(key): key for key in given}
     for each in own:
-        title = keys.get(each.name, each.name) if len(own) > 1 else name
-        title = f"{name}.{title}" if len(own) > 1 and name else title
+        title = f"{name}.{keys.get(each.name, each.name)}".strip(".") if len(own) > 1 else name
         yield _with_frame_fields(replace(each, name=title), fields)
     if levels and not own:
         kept = (

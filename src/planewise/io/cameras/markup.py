@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from planewise.core.errors import PlanewiseError
 from planewise.core.files import read_text, reading
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def read_markup(path: Path) -> Any:
     faults = (yaml.YAMLError, ElementTree.ParseError, RecursionError)
     with reading(path, "YAML or XML camera file", *faults):
         if "<!DOCTYPE" in text:
-            raise ValueError("it declares entities")
+            raise PlanewiseError(f"{path}: declares entities, which are not read; remove them")
         if path.suffix.lower() == ".xml":
             return _numeric(_from_xml(ElementTree.fromstring(text)))
         # The base loader builds only text, lists and maps, and passes over OpenCV's tags.
@@ -32,7 +33,9 @@ def read_markup(path: Path) -> Any:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
-                raise ValueError("it nests too deeply or uses aliases")
+                raise PlanewiseError(
+                    f"{path}: nests too deeply or uses aliases; write each value out plainly"
+                )
         return _numeric(next(filter(None, yaml.load_all(text, yaml.BaseLoader)), None))
 
 

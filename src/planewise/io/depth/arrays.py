@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from planewise.core.errors import OptionError, PlanewiseError, needs_extra
-from planewise.core.files import reading
+from planewise.core.files import head_of, reading
 from planewise.io.cameras import read_calibrations
 from planewise.io.depth.stored import StoredDepth, check_shape, choose_part, one_channel
 from planewise.io.folders import child
@@ -30,6 +30,8 @@ def open_hdf5(path: Path, kind: str) -> Iterator[dict[str, Any]]:
     with needs_extra("formats", f"{path}: reading it"):
         import h5py
 
+    if head_of(path).startswith(b"MATLAB 5.0"):
+        raise PlanewiseError(f"{path}: an older MATLAB format; save it with -v7.3, or as .npy")
     arrays = {}
 
     def visit(name: str, member: Any) -> None:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from planewise.core.errors import PlanewiseError
+from planewise.core.files import head_of
 from planewise.io.cameras import read_calibrations
 from planewise.io.cameras.calibration import Calibration, same_lens
 from planewise.io.entries import Entry
@@ -16,7 +17,6 @@ from planewise.io.layouts.numbered import frame_name, image_pairs
 from planewise.io.listing import Listing, frame_key, keyed
 from planewise.io.options import ReadOptions
 from planewise.io.poses import first_pose, read_pose
-from planewise.io.seals import head_of
 from planewise.io.units import NAMED_UNITS
 
 _UNIT = replace(NAMED_UNITS["scannet"], origin="the ScanNet layout")
