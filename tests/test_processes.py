@@ -1,5 +1,6 @@
 """Frames, recordings and segmenters in the hands of capture loops and other processes."""
 
+import gc
 import multiprocessing
 import pickle
 
@@ -56,10 +57,30 @@ def test_a_fork_leaves_its_parents_file_alone(tmp_path):
     next(frames)
     child = multiprocessing.get_context("fork").Process(target=recording.__getitem__, args=(7,))
     before = open_positions(path)
-    child.start()
-    child.join()
-    assert child.exitcode == 0 and before and open_positions(path) == before
+    assert exit_code(child) == 0 and before and open_positions(path) == before
     assert [frame.timestamp for frame in frames] == list(range(11, 18))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_fork_may_use_and_drop_its_parents_segmenter():
+    frame = pw.Frame(depth=corner(CAMERA)[0], camera=CAMERA)
+    segmenters = [pw.Segmenter(threads=2)]
+    count = len(segmenters[0](frame).planes)
+
+    def use_and_drop():
+        assert len(segmenters.pop()(frame).planes) == count
+        gc.collect()
+
+    assert exit_code(multiprocessing.get_context("fork").Process(target=use_and_drop)) == 0
+
+
+def exit_code(child):
+    """None if it hangs."""
+    child.start()
+    child.join(timeout=30)
+    code = child.exitcode
+    child.kill()
+    return code
 
 
 def open_positions(path):

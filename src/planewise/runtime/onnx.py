@@ -4,6 +4,7 @@ import os
 from functools import lru_cache
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from planewise.core.parallel import cores
 
 _MOST_THREADS = 4  # the networks are too small to keep more busy
 _SESSIONS = 8  # for the latest sizes of image
+
+# Freeing a session waits for its threads, which a fork does not have. So a fork keeps them all.
+_open: WeakSet[Any] = WeakSet()
+_inherited: list[Any] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_open))
 
 
 class OnnxNetwork:
@@ -60,4 +67,6 @@ class OnnxNetwork:
         values = list(map(self._runtime.OrtValue.ortvalue_from_numpy, weights.values()))
         if values:
             options.add_external_initializers(list(weights), values)
-        return self._runtime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
+        session = self._runtime.InferenceSession(self._graph, options, ["CPUExecutionProvider"])
+        _open.add(session)
+        return session
