@@ -34,9 +34,7 @@ def _opened(path: Path, as_played: bool = True) -> Iterator[Any]:
     with (
         reading(path, "video", av.FFmpegError, *FAULTS),
         path.open("rb") as file,
-        av.open(
-            file, "r", VIDEOS[path.suffix.lower()], options, metadata_errors="replace"
-        ) as container,
+        av.open(file, "r", VIDEOS[path.suffix.lower()], options) as container,
     ):
         for stream in container.streams.video:
             check_size(stream.codec_context.width, stream.codec_context.height, path)
