@@ -11,6 +11,7 @@ from scipy.io import savemat
 from tfrecord import TFRecordWriter
 
 import planewise as pw
+from planewise.synth.frames import render_frame
 
 CAMERA = pw.Camera(width=640, height=480, fx=577.0, fy=580.0, cx=318.0, cy=242.0)
 NYU = pw.Camera(width=640, height=480, fx=518.858, fy=519.470, cx=325.582, cy=253.736)
@@ -92,21 +93,41 @@ def planenet_tfrecords(folder):
 def planercnn(folder):
     color, depth, labels = scene(CAMERA)
     root = folder / "scans/scene0001_00"
-    values = {"fx": CAMERA.fx, "fy": CAMERA.fy, "mx": CAMERA.cx, "my": CAMERA.cy}
+    scannet_frame(root, 7, CAMERA, scannet_color(color), depth, labels, NORMALS, OFFSETS)
+
+
+def scannet_frame(root, index, camera, color, depth, labels, normals, offsets):
+    """In PlaneRCNN's layout. Four planes of the scene that it does not show come first."""
+    values = {"fx": camera.fx, "fy": camera.fy, "mx": camera.cx, "my": camera.cy}
     lines = [f"{key}_depth = {value}" for key, value in values.items()]
-    save(root / "scene0001_00.txt", "\n".join(["fx_color = 1170", "sceneType = Office", *lines]))
-    save(root / "frames/color/7.jpg", scannet_color(color))
-    save(root / "frames/depth/7.png", steps(depth, 1000))
-    save(root / "frames/pose/7.txt", numbers(POSE))
-    normals = NORMALS @ POSE[:3, :3].T
-    on_planes = POINTS @ POSE[:3, :3].T + POSE[:3, 3]
+    save(root / f"{root.name}.txt", "\n".join(["fx_color = 1170", "sceneType = Office", *lines]))
+    save(root / f"frames/color/{index}.jpg", color)
+    save(root / f"frames/depth/{index}.png", steps(depth, 1000))
+    save(root / f"frames/pose/{index}.txt", numbers(POSE))
+    on_planes = -normals * offsets[:, None] @ POSE[:3, :3].T + POSE[:3, 3]
+    normals = normals @ POSE[:3, :3].T
     world = normals * np.sum(normals * on_planes, axis=1, keepdims=True)
     save(root / "annotation/planes.npy", np.vstack([np.ones((4, 3)), world]))
     save(root / "annotation/plane_info.npy", np.array([{"never": "read"}]))
-    codes = np.where(labels, (labels + 4) * 100, 0xFFFFFF)
+    codes = np.where(labels, (labels.astype(int) + 4) * 100, 0xFFFFFF)
     codes[:240][labels[:240] == 0] = 0
     rgb = np.dstack([codes >> 16, codes >> 8 & 255, codes & 255]).astype(np.uint8)
-    save(root / "annotation/segmentation/7.png", rgb)
+    save(root / f"annotation/segmentation/{index}.png", rgb)
+
+
+def rendered_scannet(folder, scenes=4, frames=3, **lists):
+    """Rendered rooms in PlaneRCNN's layout. In scene N, only frame N % `frames` is sharp.
+    `lists` gives the numbers of each split's scenes."""
+    for number in range(scenes):
+        frame, truth = render_frame(5, number, (160, 120), sensor="structured-light")
+        normals, offsets = truth.equations[1:, :3], truth.equations[1:, 3]
+        for index in range(frames):
+            color = frame.color if index == number % frames else cv2.blur(frame.color, (5, 5))
+            parts = (color, frame.depth, truth.labels, normals, offsets)
+            scannet_frame(folder / f"scans/scene000{number}_00", index, frame.camera, *parts)
+    for split, own in lists.items():
+        save(folder / f"scannetv1_{split}.txt", "".join(f"scene000{n}_00\n" for n in own))
+    return folder
 
 
 def coco_file(name, labels):

@@ -50,7 +50,7 @@ def test_a_layout_gives_the_scene(layout, tmp_path):
         assert truth is None
         return
     assert np.mean(truth.labels == labels) > 0.997 and truth.labels.max() == 3
-    view = next(dataset_views(tmp_path, Needs(depth=True), np.random.default_rng(0)))
+    view = next(dataset_views(tmp_path, Needs(depth=True), np.random.default_rng(0), "val"))
     assert np.array_equal(view.labels, truth.labels)
     if "planes" in holds:
         own = truth.planes[truth.labels]

@@ -9,11 +9,14 @@ import cv2
 import layouts
 import numpy as np
 import pytest
+import torch
 from scenes import CAMERA, corner
 
 import planewise as pw
 from planewise.datasets import Dataset, open_dataset
 from planewise.evaluation import evaluate
+from planewise.geometry.boxes import box_of
+from planewise.nn.hosts.host import Found
 
 LABELS = corner(CAMERA)[1].astype(np.uint16)
 
@@ -119,6 +122,10 @@ def test_the_report_keeps_names_as_text(run, labelled, tmp_path):
         (". --predictions . --model rgbd", "exclude each other"),
         (". --protocol mine", "no such protocol"),
         (". --protocol planesam", "--model planesam"),
+        (". --raw-masks", "draws no masks"),
+        (". --raw-masks --predictions .", "pass --model"),
+        (". --box-noise 0.1", "--model planesam"),
+        (". --model planesam --box-noise 30", "under 0.5"),
         ("small", "known layout"),
         ("absent", "no such folder"),
     ],
@@ -130,6 +137,56 @@ def test_bad_input_gets_one_line(run, labelled, monkeypatch, arguments, cause):
     layouts.save(labelled / "unlisted/room.planes.json", '{"planes": []}')
     status, _, err = run("evaluate", *arguments.split())
     assert status == 1 and err.count("\n") == 1 and cause in err
+
+
+@pytest.mark.parametrize(("layout", "is_drawn"), [("planercnn", True), ("planesam_npy", False)])
+def test_the_papers_protocol_draws_the_depth_only_on_scannet(tmp_path, layout, is_drawn):
+    getattr(layouts, layout)(tmp_path)
+    dataset = open_dataset(tmp_path)
+    labelled = dataset[0]
+    planar = labelled.truth.labels > 0
+    exact = labelled.frame.depth.copy()
+    labelled.frame.depth[:] += np.random.default_rng(0).normal(0, 0.02, exact.shape)
+    segmenter = pw.Segmenter("planesam")
+    pipeline = segmenter.loaded().pipeline
+    pipeline.embed = Mock(wraps=pipeline.embed)
+    evaluate(Dataset(tmp_path, dataset.layout, {"0": lambda: labelled}), segmenter, "planesam")
+    shown = pipeline.embed.call_args.args[1]
+    assert (abs(shown - exact)[planar].mean() < 0.001) == is_drawn
+
+
+def test_true_boxes_prompt_with_the_noise_that_is_asked_for(labelled):
+    segmenter = pw.Segmenter("planesam")
+    pipeline = segmenter.loaded().pipeline
+    pipeline.decode = Mock(wraps=pipeline.decode)
+    true = np.array([box_of(label == LABELS) for label in (1, 2, 3)])
+    sides = np.tile(true[:, 2:] - true[:, :2], 2)
+    for noise in (0, 0.3):
+        scores = evaluate(open_dataset(labelled), segmenter, raw_masks=True, box_noise=noise)
+        moves = abs(pipeline.decode.call_args.args[2] - true) / sides
+        assert noise / 2 <= moves.max() <= noise and scores.to_json()["box_noise"] == noise
+
+
+def test_a_hosts_raw_masks_do_not_move_to_the_photos_edges(labelled):
+    """The network's boundary lies three pixels left of the only edge in the photo."""
+    color = np.zeros((*LABELS.shape, 3), np.uint8)
+    middle = LABELS.shape[1] // 2
+    color[:, middle + 3 :] = 255
+    layouts.save(labelled / "room.color.png", color)
+    segmenter = pw.Segmenter("planerecnet")
+    shares = torch.zeros(3, 48, 64)
+    shares[1, :, :32] = 1
+    shares[2, :, 32:] = 1
+    found = Found(shares, torch.ones(2), torch.ones(48, 64))
+    segmenter.loaded().pipeline.network.predict = lambda *_: found
+    boundaries = []
+
+    def observe(name, labelled, prediction, voi):
+        boundaries.append(np.flatnonzero(np.diff(prediction.labels[100])).item() + 1)
+
+    for raw in (True, False):
+        evaluate(open_dataset(labelled), segmenter, raw_masks=raw, observe=observe)
+    assert boundaries[0] == middle and middle + 2 <= boundaries[1] <= middle + 3
 
 
 def test_label_makes_a_training_set(run, tmp_path):

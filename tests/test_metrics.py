@@ -13,7 +13,7 @@ from planewise.evaluation.predictions import Prediction
 from planewise.evaluation.scoring import score_frame
 from planewise.geometry.surfaces import to_equations
 from planewise.metrics.depth import DEPTH_MEASURES
-from planewise.metrics.detection import size_scores
+from planewise.metrics.detection import Matches, size_scores
 from planewise.metrics.partition import overlap_table, partition_scores
 
 V = dict(np.load(Path(__file__).parent / "data/metric_vectors.npz", allow_pickle=False))
@@ -68,13 +68,37 @@ def test_the_all_protocol_is_planercnn_and_planeseg(case):
 
 @every_case
 def test_size_buckets(case):
-    scores = size_scores(overlap_table(V["gt"][case], V["pred"][case]), pixel_area=25)
+    scores = size_scores(Matches.between(V["gt"][case], V["pred"][case]), pixel_area=25)
     sizes = ("all", "small", "medium", "large")
     found = np.array([[scores[f"map_{size}"], scores[f"mar_{size}"]] for size in sizes])
     expected = V["size_ap_ar"][case]
     assert_agrees(found, np.where(expected[:4] < 0, np.nan, expected[:4]))
     assert np.isnan(found[expected[:4, 0] < 0, 0]).all()
     assert_agrees([scores["mean_iou"]], expected[4, :1])
+
+
+def test_ap_mean_iou_and_recall_by_size():
+    """A small plane is missed, and a medium one found at the wrong depth. Of two large ones, one
+    is found, and a prediction with a better score covers a quarter of the other."""
+    true = np.zeros((480, 640), np.int32)
+    true[:40, :40] = 1
+    true[100:180, :80] = 2
+    true[:200, 200:] = 3
+    true[280:, 200:] = 4
+    found = np.choose(true, [0, 0, 1, 2, 3]).astype(np.int32)
+    found[330:] = 0
+    walls = np.array([[0, 0, -1, 2.0]] * 5)
+    guessed = np.array([[0, 0, -1, offset] for offset in (2, 2.5, 2.0, 2.0)])
+    frame = pw.Frame(depth=np.full(true.shape, 2, np.float32), camera=CAMERA.resize(640, 480))
+    prediction = Prediction(found, guessed, np.array([0, 0.9, 0.5, 0.7]))
+    parts = score_frame(LabelledFrame(frame, Truth(true, walls)), prediction, "all").parts
+    values = {name: part[0] / part[1] for name, part in parts.items() if part[1].all()}
+    expected = {"ap_0.9_small": 0, "ap_0.3_medium": 0, "ap_0.6_medium": 1, "ap_0.3_large": 0.25}
+    expected |= {"mean_iou_medium": 1, "mean_iou_large": (1 + 0.25) / 2}
+    assert {name: values[name].item() for name in expected} == pytest.approx(expected)
+    assert values["plane_recall_by_depth_medium"].tolist() == [0] * 10 + [1] * 11
+    assert set(values["pixel_recall_by_depth_large"]) == {0.5}
+    assert not values["plane_recall_by_depth_small"].any() and "mean_iou_small" not in values
 
 
 def test_planesams_overlapping_masks_and_box_selection():

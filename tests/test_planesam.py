@@ -1,18 +1,19 @@
 """PlaneSAM against the authors' classes, and in use."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from sam_vectors import VECTORS, seeded_state
+from scenes import CAMERA, corner
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.faster_rcnn import FasterRCNN
 
 import planewise as pw
 from planewise.geometry.boxes import box_of, jittered
-from planewise.io.masks import read_masks, write_masks
 from planewise.nn.sam.detector import PaperDetector
 from planewise.nn.sam.efficient import EfficientSam, mask_losses
-from planewise.nn.zoo import build_network, load_network
+from planewise.nn.zoo import load_network
 from planewise.synth.frames import render_frame
 from planewise.weights.checkpoint import Checkpoint
 
@@ -101,50 +102,6 @@ def test_box_noise_stays_within_its_share():
     assert np.all(moves <= [60, 15, 60, 15]) and np.all(moves >= [55, 13, 55, 13])
 
 
-def test_what_each_setting_trains():
-    def trained(**settings):
-        named = build_network("planesam", settings).named_parameters()
-        return {".".join(name.split(".")[:3]) for name, weight in named if weight.requires_grad}
-
-    assert not any("prompt_encoder" in name for name in trained())
-    depth_layers = {
-        f"sam.image_encoder.{name}" for name in ("MPGs", "patch_embed_D", "pos_embed_D")
-    }
-    assert trained(frozen=True, learns="masks") == depth_layers
-    assert trained(fusion="channels") & depth_layers == {"sam.image_encoder.patch_embed_D"}
-    assert all(name.startswith("detector") for name in trained(learns="detector"))
-
-
-def test_both_stages_train(run, tmp_path):
-    run("synth", "--count", 1, "--size", "96x64", "-o", tmp_path / "data")
-    shared = (
-        "--data",
-        tmp_path / "data",
-        "--steps",
-        1,
-        "--set",
-        "size=[96,64]",
-        "--set",
-        "batch_size=1",
-    )
-    status, _, err = run(
-        "train", "planesam-pretrain", *shared, "--from", "planesam", "-o", tmp_path / "a"
-    )
-    assert status == 1 and "label --method sam" in err
-    masks = np.zeros((2, 64, 96), bool)
-    masks[0, :40] = True
-    masks[1, 20:, 30:] = True
-    write_masks(tmp_path / "data/0-00000.masks.json", masks, "test")
-    assert np.array_equal(read_masks(tmp_path / "data/0-00000.masks.json", (64, 96)), masks)
-    assert (
-        run("train", "planesam-pretrain", *shared, "--from", "planesam", "-o", tmp_path / "a")[0]
-        == 0
-    )
-    assert run("train", "planesam", *shared, "--from", tmp_path / "a", "-o", tmp_path / "b")[0] == 0
-    history = Checkpoint.load(tmp_path / "b/model.safetensors").history
-    assert [stage["recipe"] for stage in history[-2:]] == ["planesam-pretrain", "planesam"]
-
-
 def iou(first, second):
     return np.sum(first & second) / np.sum(first | second)
 
@@ -174,6 +131,19 @@ def test_a_prompt_gives_just_that_plane_from_one_embedding(planesam, room):
         frame.color[:] = 0
         planesam(frame, boxes=box_of(wall))
         assert len(calls) == 2
+
+
+@pytest.mark.parametrize("label", [1, 2, 3])
+def test_a_click_gives_its_own_plane_whatever_else_the_mask_covers(planesam, monkeypatch, label):
+    depth, labels = corner(CAMERA)
+    frame = pw.Frame(color=np.zeros((*depth.shape, 3), np.uint8), depth=depth, camera=CAMERA)
+    everything = np.ones((1, 48, 64), np.float32), np.ones(1)
+    monkeypatch.setattr(planesam.loaded().pipeline, "decode", lambda *_: everything)
+    own = labels == label
+    well_inside = np.argwhere(cv2.erode(own.view(np.uint8), np.ones((15, 15), np.uint8)))
+    for row, column in np.random.default_rng(label).choice(well_inside, 4):
+        found = planesam(frame, points=[(column, row)]).labels > 0
+        assert found[row, column] and iou(found, own) > 0.9
 
 
 def test_no_detections_give_an_empty_result(planesam, room, monkeypatch):

@@ -98,11 +98,16 @@ def test_variants(options):
 )
 def test_any_timm_pyramid(name):
     backbone = timm.create_model(name, features_only=True)
+    plug_in = PlaneSeg.for_timm(backbone, 32)
+    edges = []
+    plug_in.edge.register_forward_hook(lambda *call: edges.append(call[2]))
     with torch.no_grad():
-        maps, logits = PlaneSeg.for_timm(backbone, 32)(backbone(torch.randn(1, 3, 224, 224)))
+        maps, logits = plug_in(backbone(torch.randn(1, 3, 224, 224)))
     sides = [224 // stride for stride in backbone.feature_info.reduction()]
     assert [level.shape[1:] for level in maps] == [(32, side, side) for side in sides]
-    assert logits.shape == (1, 2, sides[0], sides[0])
+    strides = (16, 16, 16) if "vit" in name else (4, 8, 16)  # a plain ViT has no others
+    assert [level.shape[-1] for level in edges[0][0]] == [224 // stride for stride in strides]
+    assert logits.shape[1:] == (2, *edges[0][0][0].shape[2:])
 
 
 def test_the_manuals_example_trains_the_plug_in():

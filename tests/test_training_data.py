@@ -36,7 +36,7 @@ def dataset_of(tmp_path, monkeypatch):
         frame = replace(frame, source=source)
         truth = Truth(resize_nearest(labels.astype(np.int32), frame.shape))
         dataset = Dataset(tmp_path, "test", {"room": lambda: LabelledFrame(frame, truth)})
-        monkeypatch.setattr(views, "open_dataset", lambda *_: dataset)
+        monkeypatch.setattr(views, "open_dataset", lambda *_, **__: dataset)
         return frame
 
     return make

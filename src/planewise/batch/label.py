@@ -11,10 +11,10 @@ from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.parallel import in_order
 from planewise.datasets import Dataset, LabelledFrame
 from planewise.datasets.native import write_labelled
+from planewise.datasets.selection import sharpness
 from planewise.io.frame_folder import frame_files, write_frame
 from planewise.io.masks import write_masks
 from planewise.labelling.planes import label_planes
-from planewise.labelling.sharpness import sharpness
 from planewise.runtime.segmenter import Segmenter
 
 
@@ -67,7 +67,7 @@ class LabelJob:
         frames = ((name, self.dataset[name]) for name in names)
         if len(names) == 1:
             return next(frames)
-        return max(frames, key=lambda named: sharpness(named[1].frame))
+        return max(frames, key=lambda named: sharpness(named[1].frame.color))
 
     @cached_property
     def _labeller(self) -> Callable[[str, LabelledFrame], None]:

@@ -29,11 +29,19 @@ def evaluate(
             "planesam: that paper's own, which shows the ground truth to the model."
         ),
     ] = "planar",
+    raw_masks: Annotated[
+        bool, typer.Option("--raw-masks", help="Score a paper's model without our finishing steps.")
+    ] = False,
+    box_noise: Annotated[
+        float | None, typer.Option(help="Prompt PlaneSAM with the true boxes, moved by this share.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     report: Annotated[
         Path | None, typer.Option(help="A folder for a page of curves and the worst frames.")
     ] = None,
     split: options.Split = "val",
+    frame_list: options.FrameList = None,
+    limit: options.Limit = None,
     device: options.Device = "cpu",
     *,
     reading: ReadOptions,
@@ -41,6 +49,7 @@ def evaluate(
     """Score a model, or another tool's predictions, on a dataset."""
     from planewise import evaluation
     from planewise.datasets import open_dataset
+    from planewise.datasets.selection import evenly_spread, listed_indices
     from planewise.evaluation import tables
     from planewise.runtime.segmenter import Segmenter
 
@@ -52,15 +61,19 @@ def evaluate(
     method = predictions or Segmenter(model, device, detail=detail)
     # --ignore-depth keeps the depth from the model, but the measures still need it.
     frames = open_dataset(dataset, split, **vars(replace(reading, ignore_depth=False)))
+    if frame_list is not None:
+        frames = frames.subset(listed_indices(frames, frame_list))
     page = None
     if report is not None:
         with needs_extra("datasets", "--report"):
             from planewise.evaluation.report import Report
         page = Report(report)
     summary = evaluation.evaluate(
-        frames,
+        evenly_spread(frames, limit),
         method,
         protocol,
+        raw_masks=raw_masks,
+        box_noise=box_noise,
         progress=lambda names: progress(names, "Scoring"),
         observe=page.observe if page else None,
     ).to_json()

@@ -30,9 +30,7 @@ def label(
         str | None, typer.Option(help="The labeller: rgbd, or facebook/sam-vit-huge, by default.")
     ] = None,
     detail: DetailOption = None,
-    sharpest_of: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Keep the sharpest frame of every N.")
-    ] = 1,
+    sharpest_of: options.SharpestOf = 1,
     points: Annotated[int, typer.Option(min=1, max=128, help="SAM's prompts along a side.")] = 32,
     split: options.Split = "train",
     device: options.Device = "cpu",

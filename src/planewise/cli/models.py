@@ -7,8 +7,9 @@ from typing import Annotated
 import typer
 
 from planewise.cli.console import print_table, say
-from planewise.core.errors import PlanewiseError, check_choice, needs_extra
+from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.files import write_atomically
+from planewise.runtime.detectors import with_detector
 from planewise.runtime.models import SHIPPED, find_checkpoint, open_checkpoint
 from planewise.weights.checkpoint import PRECISIONS
 from planewise.weights.hub import FOLDER_VARIABLE, fetch_backbone
@@ -64,7 +65,7 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .safetensors file to write.")],
     precision: Annotated[str, typer.Option(help=f"{', '.join(PRECISIONS)}.")] = "float32",
     detector: Annotated[
-        Path | None, typer.Option(help="The authors' Faster R-CNN checkpoint, for PlaneSAM.")
+        str | None, typer.Option(help="For PlaneSAM: a run of its detector, or the authors' .pth.")
     ] = None,
 ) -> None:
     """Write a model as one checkpoint, to share it or to make it smaller."""
@@ -72,8 +73,6 @@ def export(
     check_new_checkpoint(output)
     checkpoint = open_checkpoint(model)
     if detector is not None:
-        with needs_extra("torch", "--detector"):
-            from planewise.nn.sam.weights import with_authors_detector
-        checkpoint = with_authors_detector(checkpoint, detector)
+        checkpoint = with_detector(checkpoint, detector)
     checkpoint.save(output, precision)
     say(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB")

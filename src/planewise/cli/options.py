@@ -34,6 +34,15 @@ Every = Annotated[
 ]
 FrameRange = Annotated[str | None, _reading("From 0, without STOP itself.", metavar="START:STOP")]
 Split = Annotated[str, _reading("The split to read, where the folder has several.")]
+FrameList = Annotated[
+    Path | None, _reading("A text file that names the dataset's frames to use.", "--list")
+]
+Limit = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="At most N frames, evenly spread.")
+]
+SharpestOf = Annotated[
+    int, typer.Option(min=1, metavar="N", help="Keep the sharpest frame of every N.")
+]
 Model = Annotated[str | None, typer.Option(help="A model's name or a checkpoint.")]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Workers = Annotated[

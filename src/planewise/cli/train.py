@@ -10,6 +10,12 @@ from planewise.cli import options
 from planewise.cli.console import say
 from planewise.core.errors import PlanewiseError, needs_extra
 
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe."),
+]
+SampleWorkers = Annotated[int, typer.Option(min=0, help="Processes that prepare samples.")]
+
 
 def train(
     recipe: Annotated[str, typer.Argument(help="A model's name, or another recipe.")],
@@ -17,6 +23,7 @@ def train(
     data: Annotated[
         Path | None, typer.Option(help="A labelled dataset, in place of rendered scenes.")
     ] = None,
+    frame_list: options.FrameList = None,
     start: Annotated[
         str | None, typer.Option("--from", help="A model's name or a checkpoint to start from.")
     ] = None,
@@ -28,15 +35,12 @@ def train(
     seed: Annotated[
         int | None, typer.Option(min=0, help="Seed of the weights and the samples.")
     ] = None,
-    changes: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the recipe."),
-    ] = None,
+    changes: Changes = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with the run in that folder.")
     ] = False,
     device: options.Device = "cpu",
-    workers: Annotated[int, typer.Option(min=0, help="Processes that prepare samples.")] = 0,
+    workers: SampleWorkers = 0,
 ) -> None:
     """Train or fine-tune a model."""
     with needs_extra("torch", "training"):
@@ -46,17 +50,22 @@ def train(
         recipe,
         output,
         data=data,
+        frame_list=frame_list,
         start=start,
         minutes=minutes,
         steps=steps,
         learning_rate=learning_rate,
         seed=seed,
-        changes=dict(map(_parse_change, changes)) if changes else None,
+        changes=parse_changes(changes) or None,
         resume=resume,
         device=device,
         workers=workers,
     )
     say(f"Wrote {checkpoint}")
+
+
+def parse_changes(texts: list[str] | None) -> dict[str, Any]:
+    return dict(map(_parse_change, texts or ()))
 
 
 def _parse_change(text: str) -> tuple[str, Any]:

@@ -48,7 +48,7 @@ def _images(
     splits = {path.stem.split("_")[-1]: path for path in visible(folder, f"{prefix}_*.json")}
     if not splits:
         return
-    path = choose_split(splits, options.split)
+    path = choose_split(folder, splits, options)
     with reading(path, "COCO file with images and annotations", *_FAULTS):
         stored = read_json(path, "COCO file", _MAX_BYTES)
         grouped = defaultdict(list)

@@ -1,9 +1,11 @@
 """What every layout turns into."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,7 +15,11 @@ from planewise.geometry.labelmaps import MAX_LABELS, compact
 from planewise.io.options import ReadOptions
 from planewise.io.recordings import Recording
 
+log = logging.getLogger(__name__)
+
+Part = TypeVar("Part")
 NYU_CLASSES = 40
+HELD_OUT = ("val", "test", "eval")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,7 @@ class Options:
 
     split: str
     reading: ReadOptions
+    only_that_split: bool = False  # training and held-out frames may not stand in for each other
 
     @property
     def camera(self) -> str | None:
@@ -45,6 +52,18 @@ class Options:
 
 
 Readers = dict[str, Callable[[], LabelledFrame]]  # by frame name, in order
+
+
+@dataclass(frozen=True)
+class VideoFrame:
+    """The reader of one frame of a scene's video, whose colour can be looked at by itself."""
+
+    read: Callable[[], LabelledFrame]
+    scene: str
+    color_file: Path
+
+    def __call__(self) -> LabelledFrame:
+        return self.read()
 
 
 class Dataset:
@@ -64,6 +83,20 @@ class Dataset:
 
     def __iter__(self) -> Iterator[LabelledFrame]:
         return (read() for read in self._readers.values())
+
+    def subset(self, indices: Iterable[int]) -> "Dataset":
+        names = (self.names[index] for index in indices)
+        return Dataset(self.path, self.layout, {name: self._readers[name] for name in names})
+
+    def video_frame(self, index: int) -> VideoFrame | None:
+        reader = self._readers[self.names[index]]
+        return reader if isinstance(reader, VideoFrame) else None
+
+    def is_same_as(self, other: "Dataset") -> bool:
+        """A folder without splits gives the same frames for every split."""
+        if self.names != other.names:
+            return False
+        return self[0].frame.source.files == other[0].frame.source.files
 
 
 def unlabelled(recording: Recording, indices: Iterable[int]) -> Readers:
@@ -92,13 +125,21 @@ def make_truth(
     return Truth(labels, None if planes is None else planes[former])
 
 
-def choose_split(found: dict[str, Path], split: str) -> Path:
-    """The wanted split or, where a folder holds only one, that one."""
-    held_out = ("val", "test", "eval")
-    for name in (split, *held_out) if split in held_out else (split,):
+def choose_split(folder: Path, found: Mapping[str, Part], options: Options) -> Part:
+    """The wanted split or, where the folder holds only one, that one."""
+    split = options.split
+    for name in (split, *HELD_OUT) if split in HELD_OUT else (split,):
         if name in found:
             return found[name]
-    first = next(iter(found.values()))
-    if len(found) > 1:
-        raise PlanewiseError(f"{first.parent}: has no {split} split; choose {' or '.join(found)}")
-    return first
+    if len(found) > 1 and not options.only_that_split:
+        raise PlanewiseError(f"{folder}: has no {split} split; choose {' or '.join(found)}")
+    only = next(iter(found))
+    is_named = only in ("train", *HELD_OUT)  # and not just what a lone file is called
+    if options.only_that_split and (is_named or len(found) > 1):
+        raise PlanewiseError(
+            f"{folder}: has no {split} split, only {' and '.join(found)}; add one, so that no "
+            "frame is both trained on and scored"
+        )
+    if is_named:
+        log.warning(f"{folder}: has no {split} split, so its {only} split is read")
+    return found[only]

@@ -25,16 +25,20 @@ LAYOUTS: dict[str, Callable[[Path, Options], Readers]] = {
     "PlaneSAM 2D-3D-S": coco.find_s2d3ds,
     "PlaneSAM npy": planesam.find_arrays,
 }
+SCANNET_LAYOUTS = ("PlaneNet npz", "PlaneNet tfrecords", "PlaneRecNet COCO", "PlaneRCNN ScanNet")
 _WITHOUT_CAMERA = ("PlaneSAM 2D-3D-S", "PlaneSAM npy")
 
 
-def open_dataset(path: AnyPath, split: str = "val", **reading: Any) -> Dataset:
-    """The frames of a folder in any known layout. A folder with a single split gives that one.
+def open_dataset(
+    path: AnyPath, split: str = "val", *, only_that_split: bool = False, **reading: Any
+) -> Dataset:
+    """The frames of a folder in any known layout. A folder with a single split gives that one,
+    with a warning, or is refused if `only_that_split` will do.
 
     Whatever else `read_frames` takes comes without labels. `reading` holds its options.
     """
     folder = Path(path)
-    options = Options(split, ReadOptions(**reading))
+    options = Options(split, ReadOptions(**reading), only_that_split)
     if not folder.exists():
         raise PlanewiseError(f"{folder}: no such folder; check the path")
     if not is_sequence(folder):

@@ -32,7 +32,7 @@ def find_frame_folder(folder: Path, options: Options) -> Readers:
     if not frames:
         parts = (folder / name for name in ("train", "val", "test"))
         splits = {part.name: part for part in parts if part.is_dir() and frame_members(part)}
-        frames = frame_members(choose_split(splits, options.split)) if splits else {}
+        frames = frame_members(choose_split(folder, splits, options)) if splits else {}
     labelled = any("planes" in files for files in frames.values())
     assemble = Assembler(options.reading)
     return {name: partial(_read, name, files, assemble, labelled) for name, files in frames.items()}

@@ -6,7 +6,14 @@ from pathlib import Path
 
 from planewise.core.errors import PlanewiseError, needs_extra
 from planewise.core.files import reading
-from planewise.datasets.dataset import LabelledFrame, Options, Readers, make_truth, unlabelled
+from planewise.datasets.dataset import (
+    LabelledFrame,
+    Options,
+    Readers,
+    choose_split,
+    make_truth,
+    unlabelled,
+)
 from planewise.datasets.parts import from_fits, make_frame, read_arrays
 from planewise.geometry.resample import resize_nearest
 from planewise.io.cameras import preset
@@ -38,6 +45,7 @@ def find_nyu_planes(folder: Path, options: Options) -> Readers:
     labels = _by_number(visible(own, "plane_instance_*.npz"))
     if not labels:
         return {}
+    labels = choose_split(folder, {"test": labels}, options)
     pictures = _by_number(visible(own, "plane_instance_*.png") or visible(own, "*.png"))
     shift = 1 if 0 in pictures else 0  # some copies' pictures count from 0
     places = [own, own.resolve().parent] if own.resolve().name == _LABELS else [own]

@@ -21,7 +21,7 @@ _INTRINSICS = [0, 2, 5, 6, 16, 17]  # in `info`, which starts with a 4x4 matrix 
 def find_npz(folder: Path, options: Options) -> Readers:
     parts = (folder / name for name in ("train", "val"))
     splits = {part.name: part for part in parts if visible(part, "[0-9]*.npz")}
-    part = choose_split(splits, options.split) if splits else folder
+    part = choose_split(folder, splits, options) if splits else folder
     paths = visible(part, "[0-9]*.npz")
     listing = Path(f"{part.resolve()}.txt")
     if paths and listing.is_file():
@@ -34,7 +34,7 @@ def find_tfrecords(folder: Path, options: Options) -> Readers:
     splits = {path.stem.split("_")[-1]: path for path in visible(folder, "*.tfrecords")}
     if not splits:
         return {}
-    path = choose_split(splits, options.split)
+    path = choose_split(folder, splits, options)
     return {
         str(index): partial(_read_record, path, offset)
         for index, offset in enumerate(record_offsets(path))

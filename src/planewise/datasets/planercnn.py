@@ -8,7 +8,15 @@ import numpy as np
 
 from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
-from planewise.datasets.dataset import LabelledFrame, Options, Readers, choose_split, make_truth
+from planewise.datasets.dataset import (
+    HELD_OUT,
+    LabelledFrame,
+    Options,
+    Readers,
+    VideoFrame,
+    choose_split,
+    make_truth,
+)
 from planewise.datasets.parts import from_nearest_points, make_frame, read_depth
 from planewise.geometry.rays import rays_of
 from planewise.io.folders import visible
@@ -24,20 +32,45 @@ _LEAST_WIDTH = 10  # at 640×480
 def find_planercnn(folder: Path, options: Options) -> Readers:
     found = visible(folder, *(f"{up}annotation/planes.npy" for up in ("", "*/", "scans/*/")))
     scenes = [path.parent.parent.resolve() for path in found]
-    lists = visible(folder, "scannetv1_*.txt", "ScanNet/Tasks/Benchmark/scannetv1_*.txt")
-    if scenes and lists:
-        listing = choose_split({path.stem.split("_")[-1]: path for path in lists}, options.split)
-        wanted = set(" ".join(read_lines(listing)).split())
-        scenes = [scene for scene in scenes if scene.name in wanted]
+    if splits := _splits(folder, scenes):
+        scenes = choose_split(folder, splits, options)
     return {
-        f"{scene.name}_{path.stem}": partial(_read, scene, path.stem)
+        f"{scene.name}_{path.stem}": VideoFrame(
+            partial(_read, scene, path.stem), scene.name, _color_file(scene, path.stem)
+        )
         for scene in scenes
         for path in visible(scene, "annotation/segmentation/*.png")
     }
 
 
+def _splits(folder: Path, scenes: list[Path]) -> dict[str, list[Path]]:
+    """The scenes of each split that has any. No held-out scene is ever a training scene."""
+    lists = _split_lists(folder, "scannetv1") or _split_lists(folder, "scannetv2")
+    if not (scenes and lists):
+        return {}
+    named = {path.stem.split("_")[-1]: set(" ".join(read_lines(path)).split()) for path in lists}
+    everything = {scene.name for scene in scenes}
+    held_out = set().union(*(named.get(split, ()) for split in HELD_OUT))
+    # Where only one side has a list, the other scenes are the other side.
+    named["train"] = named.get("train", everything) - held_out
+    if not held_out:
+        named["val"] = everything - named["train"]
+    splits = {split: [s for s in scenes if s.name in names] for split, names in named.items()}
+    if not any(splits.values()):
+        raise PlanewiseError(f"{lists[0]}: names none of the scenes in {folder}; check both")
+    return {split: own for split, own in splits.items() if own}
+
+
+def _split_lists(folder: Path, version: str) -> list[Path]:
+    return visible(folder, f"{version}_*.txt", f"ScanNet/Tasks/Benchmark/{version}_*.txt")
+
+
+def _color_file(scene: Path, index: str) -> Path:
+    return scene / f"frames/color/{index}.jpg"
+
+
 def _read(scene: Path, index: str) -> LabelledFrame:
-    files = (scene / f"frames/color/{index}.jpg", scene / f"frames/depth/{index}.png")
+    files = (_color_file(scene, index), scene / f"frames/depth/{index}.png")
     keys = ("fx_depth", "fy_depth", "mx_depth", "my_depth")
     fx, fy, cx, cy = read_settings(scene / f"{scene.name}.txt", keys)
     matrix = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])

@@ -16,7 +16,7 @@ from planewise.io.texts import map_array
 def find_arrays(folder: Path, options: Options) -> Readers:
     parts = (folder / name for name in ("train", "val", "test"))
     splits = {part.name: part for part in parts if visible(part, "*.npy")}
-    paths = visible(choose_split(splits, options.split) if splits else folder, "*.npy")
+    paths = visible(choose_split(folder, splits, options) if splits else folder, "*.npy")
     return {path.stem: partial(_read, path, options.camera) for path in paths}
 
 

@@ -5,12 +5,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from planewise.core.errors import PlanewiseError
 from planewise.datasets import LabelledFrame
 from planewise.evaluation.predictions import Prediction
 from planewise.extraction.masks import resolve_overlaps
 from planewise.geometry.boxes import box_of
-from planewise.geometry.grid import make_grid
+from planewise.geometry.grid import make_grid, prepare_depth
 from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.runtime.segmenter import LoadedModel
@@ -36,24 +35,30 @@ def select_boxes(detected: np.ndarray, true: np.ndarray) -> np.ndarray:
     return selected
 
 
-def predict_as_the_paper(model: LoadedModel, labelled: LabelledFrame) -> Prediction:
-    """The true planes give the depth, true boxes pick the prompts, and masks may overlap."""
+def predict_as_the_paper(
+    model: LoadedModel, labelled: LabelledFrame, boxes: np.ndarray | None, on_scannet: bool
+) -> Prediction:
+    """True boxes pick the prompts, unless `boxes` are given, and masks may overlap. On ScanNet
+    the true planes also give the depth."""
     frame = labelled.frame
     truth = labelled.truth
-    camera = labelled.frame.camera
-    if frame.color is None or frame.depth is None or camera is None or truth is None:
-        raise PlanewiseError(
-            f"{frame.source.files[0]}: the planesam protocol needs colour, depth and labels"
-        )
-    size = frame.shape[::-1]
-    planes = truth.planes
-    depth = resize_nearest(frame.depth, frame.shape)
-    planes = to_equations(fit_labels(truth.labels, depth, camera)) if planes is None else planes
+    camera = frame.camera
+    assert truth is not None and camera is not None and frame.depth is not None
+    if on_scannet:
+        depth = resize_nearest(frame.depth, frame.shape)
+        planes = truth.planes
+        if planes is None:
+            planes = to_equations(fit_labels(truth.labels, depth, camera))
+        depth = planar_depth(truth.labels, planes, camera, depth)
+        grid = make_grid(depth, camera)
+    else:
+        depth, grid, _ = prepare_depth(frame)
     sam: Any = model.pipeline
-    shown = planar_depth(truth.labels, planes, camera, depth)
-    embedded = sam.embed(frame.color, shown, make_grid(shown, camera))
-    boxes = select_boxes(sam.detect(embedded, camera)[0], true_boxes(truth.labels))
+    embedded = sam.embed(frame.color, depth, grid)
+    if boxes is None:
+        boxes = select_boxes(sam.detect(embedded, camera)[0], true_boxes(truth.labels))
     logits, scores = sam.decode(embedded, camera, boxes)
+    size = frame.shape[::-1]
     masks = [cv2.resize(mask, size, interpolation=cv2.INTER_CUBIC) > 0 for mask in logits]
     return Prediction(
         resolve_overlaps(logits, scores, frame.shape),

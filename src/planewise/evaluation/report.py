@@ -1,7 +1,6 @@
 """One self-contained page: the table, the curves and the worst frames."""
 
 import heapq
-import io
 import json
 from base64 import b64encode
 from html import escape
@@ -10,11 +9,11 @@ from typing import Any
 
 import cv2
 import numpy as np
-from matplotlib.figure import Figure
 
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import LabelledFrame
 from planewise.evaluation import tables
+from planewise.evaluation.curves import evaluation_panels, plot
 from planewise.evaluation.predictions import Prediction
 from planewise.io.images import encode_image
 from planewise.io.outputs import check_replaceable, write_outputs
@@ -27,11 +26,6 @@ _START = f'<!doctype html>\n<meta charset="utf-8"><meta name="generator" content
 _STYLE = """body {font: 15px system-ui; max-width: 1000px; margin: 2em auto; padding: 0 1em}
 td, th {padding: .1em 1.5em .1em 0; text-align: left}
 img {max-width: 100%} figure {margin: 1em 0}"""
-_PANELS = {
-    "_by_depth": ("Recall", "depth error (m)"),
-    "_by_normal": ("Recall", "normal error (degrees)"),
-    "trimap_": ("Trimap accuracy", "band width (pixels)"),
-}
 
 
 class Report:
@@ -57,10 +51,11 @@ class Report:
 
     def write(self, summary: dict[str, Any]) -> None:
         title, protocol = map(escape, tables.heading(summary))
+        panels = evaluation_panels(summary["curves"])
         parts = [
             f"{_START}<title>{title}</title><style>{_STYLE}</style>",
             f"<h1>{title}</h1><p>{protocol}</p>",
-            _image(_curves(summary["curves"]), "png", "Curves") if summary["curves"] else "",
+            _image(plot(panels), "png", "Curves") if panels else "",
             f"<table>{_row('th', tables.HEADERS)}",
             *(_row("td", row) for row in tables.rows(summary)),
             "</table>",
@@ -84,19 +79,3 @@ def _image(content: bytes, kind: str, text: str) -> str:
     return (
         f'<img alt="{escape(text)}" src="data:image/{kind};base64,{b64encode(content).decode()}">'
     )
-
-
-def _curves(curves: dict[str, dict[str, list[float | None]]]) -> bytes:
-    panels = {part: texts for part, texts in _PANELS.items() if any(part in key for key in curves)}
-    figure = Figure(figsize=(4 * len(panels), 3.4), layout="tight")
-    picture = io.BytesIO()
-    row = figure.subplots(1, len(panels), squeeze=False)[0]
-    for axes, (part, (title, label)) in zip(row, panels.items(), strict=True):
-        for key in (key for key in curves if part in key):
-            at, values, low, high = (np.array(line, float) for line in curves[key].values())
-            axes.plot(at, values, label=key.replace(part, "").replace("_", " "))
-            axes.fill_between(at, low, high, alpha=0.15)
-        axes.set(title=title, xlabel=label, ylim=(0, 1))
-        axes.legend(loc="lower right")
-    figure.savefig(picture, format="png")
-    return picture.getvalue()

@@ -7,7 +7,8 @@ from pathlib import Path
 from planewise.core.errors import PlanewiseError, check_choice
 from planewise.core.files import AnyPath
 from planewise.datasets import Dataset, LabelledFrame
-from planewise.evaluation.paper_protocol import predict_as_the_paper
+from planewise.datasets.layouts import SCANNET_LAYOUTS
+from planewise.evaluation.methods import PaperMethod
 from planewise.evaluation.predictions import Prediction, check_complete, read_prediction
 from planewise.evaluation.scoring import PROTOCOLS, score_frame
 from planewise.evaluation.summary import Evaluation
@@ -21,30 +22,48 @@ def evaluate(
     method: Segmenter | AnyPath,
     protocol: str = "planar",
     *,
+    raw_masks: bool = False,
+    box_noise: float | None = None,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
     observe: Observer | None = None,
 ) -> Evaluation:
-    """Score a `Segmenter`, or a folder that holds a prediction for every frame."""
+    """Score a `Segmenter`, or a folder that holds a prediction for every frame.
+
+    `raw_masks` scores the masks of a paper's model as its network draws them. With `box_noise`,
+    PlaneSAM is prompted with the true boxes, each side moved by up to that share of their size.
+    """
     check_choice("protocol", protocol, PROTOCOLS)
     frames = iter(dataset)
     detail = None
+    as_in_a_paper = protocol == "planesam" or raw_masks or box_noise is not None
     if isinstance(method, Segmenter):
         first = next(frames)  # it decides the default model
         frames = chain([first], frames)
         model = method.loaded(default_model(first.frame.depth is not None))
         title = model.title
         detail = model.detail
+        if as_in_a_paper:
+            on_scannet = dataset.layout in SCANNET_LAYOUTS
+            predict = PaperMethod(model, protocol, raw_masks, box_noise, on_scannet)
+    elif as_in_a_paper:
+        raise PlanewiseError(
+            "the planesam protocol, --raw-masks and --box-noise run a paper's model; pass --model"
+        )
     else:
         title = Path(method).resolve().name
         check_complete(Path(method), dataset.names)
-    if protocol == "planesam" and not (isinstance(method, Segmenter) and model.kind == "planesam"):
-        raise PlanewiseError("the planesam protocol prompts that model; pass --model planesam")
     evaluation = Evaluation(
-        dataset.path.resolve().name, dataset.layout, title, protocol, detail=detail
+        dataset.path.resolve().name,
+        dataset.layout,
+        title,
+        protocol,
+        detail=detail,
+        raw_masks=raw_masks,
+        box_noise=box_noise,
     )
     for name, labelled in zip(progress(dataset.names), frames, strict=True):
-        if protocol == "planesam":
-            prediction = predict_as_the_paper(model, labelled)
+        if as_in_a_paper:
+            prediction = predict(labelled)
         elif isinstance(method, Segmenter):
             result = method(labelled.frame)
             if result.model != title:

@@ -12,17 +12,18 @@ from planewise.geometry.resample import resize_nearest
 from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.metrics.boundary import TRIMAP_WIDTHS, trimap_accuracy
 from planewise.metrics.depth import LEAST_DEPTH, depth_scores
-from planewise.metrics.detection import SIZE_IMAGE, Matches, size_scores
+from planewise.metrics.detection import SIZE_BUCKETS, SIZE_IMAGE, Matches, size_scores
 from planewise.metrics.partition import mask_table, overlap_table, partition_scores
 
 PROTOCOLS = {
     "planar": "pixels that are planar in the ground truth",
     "all": "all pixels that have depth; no plane is a segment",
-    "planesam": "planar pixels, with input depth and boxes taken from the ground truth",
+    "planesam": "planar pixels; the ground truth picks the boxes, and gives ScanNet's depth",
 }
 AP_DEPTHS = (0.2, 0.3, 0.6, 0.9)  # metres
 NORMAL_THRESHOLDS = np.arange(13) * 2.5  # degrees
 _ROUNDING = 1e-5  # metres, so that a perfect plane passes the threshold 0
+SIZE_ENDINGS = ("", *(f"_{size}" for size in SIZE_BUCKETS))  # of a measure's name
 TRIMAPS = ("trimap_either", "trimap_truth", "trimap_prediction")
 
 # The names by which a report says that a group of measures could not be computed.
@@ -38,8 +39,11 @@ def curve_axes(protocol: str) -> dict[str, np.ndarray]:
     # In steps of 5 cm: up to 1 m as in PlaneRCNN, or else up to 0.6 m.
     depths = np.arange(21 if protocol == "all" else 13) / 20
     return {
-        "pixel_recall_by_depth": depths,
-        "plane_recall_by_depth": depths,
+        **{
+            f"{kind}_recall_by_depth{ending}": depths
+            for ending in SIZE_ENDINGS
+            for kind in ("pixel", "plane")
+        },
         "pixel_recall_by_normal": NORMAL_THRESHOLDS,
         "plane_recall_by_normal": NORMAL_THRESHOLDS,
         **dict.fromkeys(TRIMAPS, TRIMAP_WIDTHS),
@@ -105,11 +109,11 @@ def _score_planes(
     else:
         partition = partition_scores(matches.table[1:])
 
-    def add_recall(group: str, ending: str, correct: np.ndarray) -> None:
+    def add_recall(group: str, ending: str, correct: np.ndarray, own: Matches = matches) -> None:
         """`correct` (T, M) says which matched pairs count at each threshold."""
-        pixels, planes = matches.recall(correct)
+        pixels, planes = own.recall(correct)
         scores.average(group, **{f"pixel_recall{ending}": pixels})
-        total = matches.true_count
+        total = own.true_count
         if protocol == "all":  # PlaneRCNN averages over frames, where PlaneTR pools the planes
             planes = planes / max(total, 1)
             total = min(total, 1)
@@ -121,7 +125,8 @@ def _score_planes(
     trimaps = dict(zip(TRIMAPS, trimap_accuracy(true, found, matches), strict=True))
     at_width_5 = trimaps["trimap_either"][TRIMAP_WIDTHS == 5]
     scores.average(LABEL_MEASURES, trimap_5=at_width_5, **trimaps)
-    scores.average(LABEL_MEASURES, **size_scores(matches.table, SIZE_IMAGE / true.size))
+    pixel_area = SIZE_IMAGE / true.size
+    scores.average(LABEL_MEASURES, **size_scores(matches, pixel_area))
 
     camera = frame.camera
     planes = truth.planes
@@ -139,16 +144,21 @@ def _score_planes(
         difference = (depth - sensor) * (sensor > LEAST_DEPTH)
     else:
         difference = depth - planar_depth(true, planes, camera)
-    errors = matches.depth_errors(true, found, difference)
+    all_errors = matches.depth_errors(true, found, difference)
     thresholds = curve_axes(protocol)["plane_recall_by_depth"]
-    add_recall(DEPTH_RECALL, "_by_depth", errors <= thresholds[:, None] + _ROUNDING)
+    by_size = [matches, *(matches.of_size(size, pixel_area) for size in SIZE_BUCKETS)]
+    for ending, own in zip(SIZE_ENDINGS, by_size, strict=True):
+        errors = all_errors[np.isin(matches.true, own.true)]
+        correct = errors <= thresholds[:, None] + _ROUNDING
+        add_recall(DEPTH_RECALL, f"_by_depth{ending}", correct, own)
+        if prediction.scores is not None:
+            values = own.average_precision(errors < np.c_[list(AP_DEPTHS)], prediction.scores)
+            names = (f"ap_{limit}{ending}" for limit in AP_DEPTHS)
+            scores.average(AP, **dict(zip(names, values, strict=True)))
+    if prediction.scores is None:
+        scores.lacking[AP] = "the predictions have no scores"
     if frame.source.camera == ASSUMED_CAMERA:
         scores.lacking[NORMAL_RECALL] = "the dataset has no camera; pass --camera"
     else:
         angles = matches.normal_errors(planes[:, :3], prediction.planes[:, :3])
         add_recall(NORMAL_RECALL, "_by_normal", angles < NORMAL_THRESHOLDS[:, None])
-    if prediction.scores is None:
-        scores.lacking[AP] = "the predictions have no scores"
-    else:
-        values = matches.average_precision(errors < np.c_[list(AP_DEPTHS)], prediction.scores)
-        scores.average(AP, **{f"ap_{d}": ap for d, ap in zip(AP_DEPTHS, values, strict=True)})

@@ -32,6 +32,8 @@ class Evaluation:
     labelled_frames: int = 0
     model_labelled: bool = False
     detail: Detail | None = field(default=None, kw_only=True)  # of the model
+    raw_masks: bool = field(default=False, kw_only=True)
+    box_noise: float | None = field(default=None, kw_only=True)  # of the true boxes, if they prompt
     not_computed: dict[str, str] = field(default_factory=dict)  # the reason, by group of measures
     _parts: dict[str, dict[int, np.ndarray]] = field(default_factory=dict)  # by measure and frame
     _groups: dict[str, str] = field(default_factory=dict)
@@ -84,6 +86,8 @@ class Evaluation:
             "method": self.method,
             "detail": self.detail,
             "protocol": self.protocol,
+            "raw_masks": self.raw_masks,
+            "box_noise": self.box_noise,
             "frames": len(self.names),
             "labelled_frames": self.labelled_frames,
             "model_labelled": self.model_labelled,

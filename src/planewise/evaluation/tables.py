@@ -6,6 +6,8 @@ from planewise.evaluation.scoring import AP_DEPTHS, PROTOCOLS
 from planewise.metrics.detection import SIZE_BUCKETS
 
 HEADERS = ("measure", "value", "95% interval")
+_APS = {f"ap_{depth}": f"AP, {depth} m" for depth in AP_DEPTHS}
+_BY_SIZE = {"map": "mAP", "mar": "mAR", "mean_iou": "mean IoU", **_APS}
 _TITLES = {
     "voi": "VOI (bits; lower is better)",
     "ri": "RI",
@@ -13,13 +15,15 @@ _TITLES = {
     "pixel_recall": "pixel recall, IoU > 0.5",
     "plane_recall": "plane recall, IoU > 0.5",
     "plane_precision": "plane precision, IoU > 0.5",
-    **{f"ap_{depth}": f"AP, {depth} m" for depth in AP_DEPTHS},
+    **_APS,
     "trimap_5": "trimap accuracy, width 5",
     "mean_iou": "mean IoU",
+    "map_all": "mAP, all planes",
+    "mar_all": "mAR, all planes",
     **{
         f"{key}_{size}": f"{title}, {size} planes"
-        for size in ("all", *SIZE_BUCKETS)
-        for key, title in (("map", "mAP"), ("mar", "mAR"))
+        for size in SIZE_BUCKETS
+        for key, title in _BY_SIZE.items()
     },
     "rel": "depth Rel",
     "rel_sq": "depth Rel squared",
@@ -40,6 +44,10 @@ def heading(summary: dict[str, Any]) -> list[str]:
     origin = ", model-labelled" if summary["model_labelled"] else ""
     if summary["detail"]:
         count += f", at the {summary['detail']} detail"
+    if summary["box_noise"] is not None:
+        count += f", from true boxes with {summary['box_noise']:.0%} noise"
+    if summary["raw_masks"]:
+        count += ", the network's raw masks"
     return [
         f"{summary['method']} on {summary['dataset']} ({summary['layout']}{origin}): {count}",
         f"Protocol {summary['protocol']}: {PROTOCOLS[summary['protocol']]}",

@@ -55,6 +55,7 @@ class DepthThresholds(NamedTuple):
 class MaskThresholds(NamedTuple):
     tile: int = 5  # cells along a side
     tile_rms: float = 2.5  # how far from its plane a tile may lie
+    click_rms: float = 6.0  # and the cells under a click
     noise: float = 1.3  # over the estimate
     share: float = 0.2  # of a mask, that must be free and lie on its plane
     tiles: float = 12.0  # of the smallest plane

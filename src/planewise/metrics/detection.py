@@ -19,20 +19,32 @@ class Matches:
     table: np.ndarray  # overlaps, with "no plane" in row and column 0
     true: np.ndarray  # (M,) labels
     predicted: np.ndarray  # (M,) labels
+    true_labels: np.ndarray  # of all the true planes that count
+    predicted_labels: np.ndarray  # and of all such predictions
 
     @classmethod
     def between(cls, truth: np.ndarray, predicted: np.ndarray) -> "Matches":
         table = overlap_table(truth, predicted)
         rows, columns = np.nonzero(iou_table(table)[1:, 1:] > 0.5)
-        return cls(table, rows + 1, columns + 1)
+        true_labels = np.flatnonzero(table[1:].sum(axis=1)) + 1
+        predicted_labels = np.flatnonzero(table[:, 1:].sum(axis=0)) + 1
+        return cls(table, rows + 1, columns + 1, true_labels, predicted_labels)
+
+    def of_size(self, size: str, pixel_area: float) -> "Matches":
+        """Only the true planes of one of the `SIZE_BUCKETS`, and the predictions that cover part
+        of one. `pixel_area` is what one pixel counts for."""
+        least, most = SIZE_BUCKETS[size]
+        areas = self.table.sum(axis=1)
+        scaled = areas[self.true_labels] * pixel_area
+        own = self.true_labels[(scaled > least) & (scaled <= most)]
+        covers = self.table[np.ix_(own, self.predicted_labels)] > _LEAST_COVER * areas[own, None]
+        pairs = np.isin(self.true, own)
+        kept = self.predicted_labels[covers.any(axis=0)]
+        return Matches(self.table, self.true[pairs], self.predicted[pairs], own, kept)
 
     @property
     def true_count(self) -> int:
-        return int(np.count_nonzero(self.table[1:].sum(axis=1)))
-
-    @property
-    def predicted_labels(self) -> np.ndarray:
-        return np.flatnonzero(self.table[:, 1:].sum(axis=0)) + 1
+        return len(self.true_labels)
 
     @property
     def shared(self) -> np.ndarray:
@@ -53,8 +65,9 @@ class Matches:
 
     def recall(self, correct: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(T,) share of planar pixels, and count of planes, in the (T, M) `correct` pairs."""
+        planar = self.table[self.true_labels].sum()
         with np.errstate(invalid="ignore"):
-            return correct @ self.shared / self.table[1:].sum(), correct.sum(axis=1)
+            return correct @ self.shared / planar, correct.sum(axis=1)
 
     def average_precision(self, correct: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """(T,) area under the precision envelope. `scores` are indexed by label."""
@@ -68,26 +81,22 @@ class Matches:
             return np.sum(envelope * hits, axis=1) / self.true_count
 
 
-def size_scores(table: np.ndarray, pixel_area: float) -> dict[str, float]:
-    """PlaneSeg's mAP and mAR by size of the true plane, and its mean IoU. NaN where undefined.
-
-    `pixel_area` is what one pixel counts for against `SIZE_BUCKETS`.
-    """
-    rows = table[1:].sum(axis=1) > 0
-    columns = table[:, 1:].sum(axis=0) > 0
-    iou, shared = (part[1:, 1:][rows][:, columns] for part in (iou_table(table), table))
-    areas = table[1:].sum(axis=1)[rows]
+def size_scores(matches: Matches, pixel_area: float) -> dict[str, float]:
+    """PlaneSeg's mAP, mAR and mean IoU, of all planes and by size. NaN where undefined."""
+    all_ious = iou_table(matches.table)
 
     def passing(best: np.ndarray) -> float:
         return float(np.mean(best[:, None] > _SIZE_THRESHOLDS)) if best.size else 0.0
 
-    scores = {"mean_iou": float(iou.max(axis=0).mean()) if iou.size else np.nan}
-    for name, (least, most) in {"all": (0, np.inf), **SIZE_BUCKETS}.items():
-        own = (areas * pixel_area > least) & (areas * pixel_area <= most)
-        kept = (shared[own] > _LEAST_COVER * areas[own, None]).any(axis=0) | (name == "all")
-        part = iou[own][:, kept]
-        defined = own.any() and (kept.any() or name == "all")
-        scores[f"map_{name}"] = passing(part.max(axis=0, initial=0)) if defined else np.nan
+    scores = {}
+    for size in ("all", *SIZE_BUCKETS):
+        own = matches if size == "all" else matches.of_size(size, pixel_area)
+        iou = all_ious[np.ix_(own.true_labels, own.predicted_labels)]
+        of_predictions = iou.max(axis=0, initial=0)
+        has_precision = iou.size or (size == "all" and own.true_count)
+        scores[f"map_{size}"] = passing(of_predictions) if has_precision else np.nan
         # A bucket whose planes were all missed has a recall of 0, where the authors leave it out.
-        scores[f"mar_{name}"] = passing(part.max(axis=1, initial=0)) if own.any() else np.nan
+        scores[f"mar_{size}"] = passing(iou.max(axis=1, initial=0)) if own.true_count else np.nan
+        name = "mean_iou" if size == "all" else f"mean_iou_{size}"
+        scores[name] = float(of_predictions.mean()) if iou.size else np.nan
     return scores

@@ -7,6 +7,8 @@ from torch.nn import functional
 
 from planewise.weights.hub import fetch_backbone
 
+_FEW_PAIRS = 400**2  # of tokens
+
 
 def conv_norm_relu(
     inputs: int, outputs: int, size: int, stride: int = 1, bias: bool = True
@@ -35,7 +37,12 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         part.reshape(part.shape[0], part.shape[1], heads, -1).transpose(1, 2)
         for part in (query, key, value)
     ]
-    return functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+    if query.is_cpu and query.requires_grad and query.shape[2] * key.shape[2] <= _FEW_PAIRS:
+        # There, the fused kernel's backward pass takes several times as long as this.
+        mixed = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
+    else:
+        mixed = functional.scaled_dot_product_attention(query, key, value)
+    return mixed.transpose(1, 2).flatten(2)
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -16,6 +16,9 @@ class Network(nn.Module):
     graph_inputs: ClassVar[dict[str, int]] = {}
     graph_side: ClassVar[int] = 64  # of the example that is traced
 
+    # By setting, the top-level module that a run replaces whole if it changes that setting.
+    replaceable: ClassVar[dict[str, str]] = {}
+
     settings: dict[str, Any]  # the constructor's arguments
     size: tuple[int, int]  # width and height of a training image
     backbone: nn.Module
@@ -28,11 +31,9 @@ class Network(nn.Module):
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         raise NotImplementedError
 
-    def load_pretrained(self) -> None:
-        """Load the published weights that a new run starts from, if there are any."""
-
-    def prepare_new_layers(self, layers: set[str]) -> None:
-        """The same for the `layers` that a run adds to the checkpoint it starts from."""
+    def start_parts(self, parts: set[str], pretrained: bool) -> None:
+        """Prepare the top-level modules that a run gets from no checkpoint. If `pretrained`, they
+        take published weights where there are any."""
 
     def set_size(self, size: Sequence[int], multiple: int) -> None:
         width, height = size

@@ -12,6 +12,7 @@ from planewise.nn.contexts import MultiscaleModule, PlainModule, PoolingModule
 from planewise.nn.layers import Bottleneck, conv_norm_relu, resize_like
 
 VARIANTS = ("plain", "C", "E", "E+C", "E+C+R")  # "C" is a host as it was: a pyramid and no more
+_FIRST_STRIDE = 4  # the paper looks for edges at this stride and the next two
 _ADAPTATION_KERNELS = ((3, 3, 1), (1, 1), (1,), (1,))  # each level's convolutions, finest first
 
 
@@ -76,6 +77,7 @@ class PlaneSeg(nn.Module):
     bottleneck: adapt with one residual bottleneck for each level.
     multiscale: "fpn", "psp", "aspp", or the host's own pyramid module.
     channels_last: the pyramid comes as (B, H, W, C), as Swin's does.
+    first_level: the level at stride 4. Finer ones pass through the multiscale module alone.
     The rest are the paper's ablations; `variant` is one of `VARIANTS`.
     """
 
@@ -88,6 +90,7 @@ class PlaneSeg(nn.Module):
         bottleneck: bool = False,
         multiscale: str | nn.Module = "fpn",
         channels_last: bool = False,
+        first_level: int = 0,
         variant: str = "E+C+R",
         with_c5: bool = False,
         step_down: bool = True,
@@ -98,7 +101,8 @@ class PlaneSeg(nn.Module):
         check_choice("variant", variant, VARIANTS)
         self.channels_last = channels_last
         self.positive_only = positive_only
-        edged = channels[: 4 if with_c5 else 3]
+        self.first_level = first_level
+        edged = channels[first_level:][: 4 if with_c5 else 3]
         self.edge = EdgeModule(edged, width, step_down) if "E" in variant else None
         if "C" not in variant:
             multiscale = PlainModule(channels, width)
@@ -118,16 +122,20 @@ class PlaneSeg(nn.Module):
     def for_timm(cls, backbone: Any, width: int = 256, **options: Any) -> "PlaneSeg":
         """The plug-in for a timm model that was made with `features_only=True`."""
         last = getattr(backbone, "output_fmt", "NCHW") == "NHWC"
+        strides = backbone.feature_info.reduction()
+        options.setdefault("first_level", sum(stride < _FIRST_STRIDE for stride in strides[:-1]))
         return cls(backbone.feature_info.channels(), width, channels_last=last, **options)
 
     def forward(self, pyramid: Sequence[Tensor]) -> tuple[list[Tensor], Tensor | None]:
         """The adapted pyramid, `width` channels at each level, and the edge logits, if any."""
         if self.channels_last:
             pyramid = [level.permute(0, 3, 1, 2) for level in pyramid]
-        edges, logits = self.edge(pyramid) if self.edge else ([], None)
+        edges, logits = self.edge(pyramid[self.first_level :]) if self.edge else ([], None)
 
         def adapt(level: int, context: Tensor) -> Tensor:
-            return self.adaptation(level, context, edges) if self.adaptation else context
+            if self.adaptation is None or level < self.first_level:
+                return context
+            return self.adaptation(level - self.first_level, context, edges)
 
         if self.in_pass:
             return self.multiscale(pyramid, adapt), logits

@@ -38,18 +38,46 @@ def build_network(model: str, settings: dict[str, Any]) -> Network:
         ) from error
 
 
-def load_network(checkpoint: Checkpoint, changes: dict[str, Any] | None = None) -> Network:
-    """`changes` replace settings for a new run. They may add or drop layers, but not resize any."""
-    network = build_network(checkpoint.recipe, checkpoint.settings | (changes or {}))
-    state = {name: torch.tensor(value) for name, value in checkpoint.weights.items()}
-    shapes = {name: value.shape for name, value in network.own_state().items()}
-    compared = shapes.keys() | state.keys() if changes is None else shapes.keys() & state.keys()
-    for name in sorted(compared):
-        if name not in state or shapes.get(name) != state[name].shape:
+def load_network(checkpoint: Checkpoint) -> Network:
+    network = build_network(checkpoint.recipe, checkpoint.settings)
+    _fill(network, checkpoint, network.own_state().keys() | checkpoint.weights.keys())
+    return network
+
+
+def new_network(model: str, settings: dict[str, Any], pretrained: bool) -> Network:
+    """For a run that starts from no checkpoint."""
+    network = build_network(model, settings)
+    network.start_parts(set(map(_part_of, network.own_state())), pretrained)
+    return network
+
+
+def changed_network(checkpoint: Checkpoint, changes: dict[str, Any], pretrained: bool) -> Network:
+    """For a run that starts from a checkpoint. `changes` replace its settings, and may add, drop
+    or replace parts, but not resize any."""
+    network = build_network(checkpoint.recipe, checkpoint.settings | changes)
+    replaced = {
+        part
+        for setting, part in network.replaceable.items()
+        if network.settings[setting] != checkpoint.settings[setting]
+    }
+    names = network.own_state().keys()
+    kept = {name for name in names & checkpoint.weights.keys() if _part_of(name) not in replaced}
+    _fill(network, checkpoint, kept)
+    network.start_parts(set(map(_part_of, names)) - set(map(_part_of, kept)), pretrained)
+    return network
+
+
+def _part_of(weight_name: str) -> str:
+    return weight_name.partition(".")[0]
+
+
+def _fill(network: Network, checkpoint: Checkpoint, names: set[str]) -> None:
+    own = network.own_state()
+    stored = checkpoint.weights
+    for name in sorted(names):
+        if name not in stored or name not in own or own[name].shape != stored[name].shape:
             raise PlanewiseError(
                 f"{checkpoint.recipe}: the weights do not fit the settings, first at {name}; "
                 "use a checkpoint of this size of model"
             )
-    network.load_state_dict(state, strict=False)
-    network.prepare_new_layers({name.split(".")[0] for name in shapes.keys() - state.keys()})
-    return network
+    network.load_state_dict({name: torch.tensor(stored[name]) for name in names}, strict=False)

@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from planewise.core.camera import Camera
@@ -32,26 +33,41 @@ class HostPipeline:
         self.network = network
         self._device = device
 
-    @torch.inference_mode()
     def __call__(self, frame: Frame, camera: Camera) -> Output:
         assert frame.color is not None
+        planes, depth, _ = self._predict(frame.color, camera)
+        labels = enlarged(planes, depth, frame.color, camera)
+        return Output(*finish_estimate(labels, planes, depth, camera))
+
+    def raw(self, frame: Frame, camera: Camera) -> Output:
+        """The masks as the network draws them: specks stay, and no boundary moves to an edge."""
+        assert frame.color is not None
+        planes, depth, shares = self._predict(frame.color, camera)
+        labels, table, depth = finish_estimate(_labels(shares, camera.shape), planes, depth, camera)
+        return Output(labels, table, depth.clip(*_DEPTH_RANGE))
+
+    @torch.inference_mode()
+    def _predict(self, image: np.ndarray, camera: Camera) -> tuple[CellPlanes, np.ndarray, Tensor]:
+        """The planes and the depth on a grid, and the network's (1 + K, h, w) shares."""
         aspect = camera.width / camera.height
         size = shaped(aspect, math.prod(self.network.size), MULTIPLE, _MOST_STRETCH)
         grid = shaped(aspect, _GRID_CELLS, MULTIPLE, _MOST_STRETCH)
         rays = np.array([*rays_of(camera.resize(*size)), np.ones(size[::-1], np.float32)])
-        color = resize_color(frame.color, size).transpose(2, 0, 1)
+        color = resize_color(image, size).transpose(2, 0, 1)
         found = self.network.predict(
-            *(torch.tensor(image, device=self._device)[None].float() for image in (color, rays))
+            *(torch.tensor(part, device=self._device)[None].float() for part in (color, rays))
         )
-        shares = found.shares[None].contiguous(memory_format=torch.channels_last)
-        shares = functional.interpolate(shares, grid[::-1], mode="bilinear")[0].permute(1, 2, 0)
-        cells = shares.cpu().numpy().argmax(axis=2).astype(np.int32)
+        cells = _labels(found.shares, grid[::-1])
         depth = cv2.resize(found.depth.cpu().numpy(), grid).clip(*_DEPTH_RANGE)
         if found.fits is None:
             fits = fit_labels(cells, depth, camera.resize(*grid))
         else:
             fits = np.vstack([np.zeros(3), found.fits.cpu().numpy()])
         scores = np.r_[0, found.scores.cpu().numpy()][: len(fits)].clip(0, 1)
-        planes = CellPlanes(cells, fits, scores)
-        labels = enlarged(planes, depth, frame.color, camera)
-        return Output(*finish_estimate(labels, planes, depth, camera))
+        return CellPlanes(cells, fits, scores), depth, found.shares
+
+
+def _labels(shares: Tensor, shape: tuple[int, int]) -> np.ndarray:
+    shares = shares[None].contiguous(memory_format=torch.channels_last)
+    shares = functional.interpolate(shares, shape, mode="bilinear")[0].permute(1, 2, 0)
+    return shares.cpu().numpy().argmax(axis=2).astype(np.int32)

@@ -39,7 +39,7 @@ SHIPPED = {
     "planercnn": _HOST,
     "planerecnet": _HOST,
 }
-_AUTHORS_ENDINGS = (".pt", ".pth")
+AUTHORS_ENDINGS = (".pt", ".pth")
 WEIGHTS = Path(__file__).parent.parent / "weights"
 
 
@@ -63,7 +63,7 @@ def design_of(model: AnyPath) -> Model:
     if isinstance(model, str) and model in SHIPPED:
         return SHIPPED[model]
     path = find_checkpoint(model)
-    if path.suffix.lower() in _AUTHORS_ENDINGS:
+    if path.suffix.lower() in AUTHORS_ENDINGS:
         return SHIPPED["planesam"]
     faults = (safetensors.SafetensorError, OSError, KeyError, TypeError, ValueError)
     with suppress(*faults), safetensors.safe_open(path, "numpy") as file:
@@ -81,7 +81,7 @@ def details_of(checkpoint: Checkpoint) -> tuple[Detail, ...]:
 def open_checkpoint(model: AnyPath) -> Checkpoint:
     """One of ours or, in a PyTorch file, the authors' EfficientSAM or PlaneSAM."""
     path = find_checkpoint(model)
-    if path.suffix.lower() in _AUTHORS_ENDINGS:
+    if path.suffix.lower() in AUTHORS_ENDINGS:
         with needs_extra("torch", f"{path}: reading it"):
             from planewise.nn.sam.weights import read_authors_masks
         return read_authors_masks(path)

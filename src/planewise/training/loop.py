@@ -23,7 +23,7 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.files import AnyPath, write_atomically
 from planewise.nn.devices import check_device
 from planewise.nn.network import Batch, Network
-from planewise.nn.zoo import build_network, load_network
+from planewise.nn.zoo import build_network, changed_network, new_network
 from planewise.runtime.models import SHIPPED, open_checkpoint
 from planewise.training.data.replay import Replay
 from planewise.training.data.sampling import BatchSource
@@ -31,7 +31,7 @@ from planewise.training.export import is_quantised, to_checkpoint
 from planewise.training.optimizer import learning_rate_factor, make_optimizer
 from planewise.training.progress import Progress
 from planewise.training.recipes import find_recipe
-from planewise.training.run import RunSettings, fresh_settings, resumed_settings
+from planewise.training.run import RunSettings, fresh_settings, network_changes, resumed_settings
 from planewise.training.state import STATE_FILE, StateIO
 from planewise.training.validation import HeldOut
 
@@ -45,6 +45,7 @@ def train(
     output: AnyPath,
     *,
     data: AnyPath | None = None,
+    frame_list: AnyPath | None = None,
     start: AnyPath | None = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -58,7 +59,7 @@ def train(
     """Train `recipe` into the folder `output`, and return the path of its checkpoint.
 
     `minutes` or `steps` is the length of the whole run, counting what came before a resume.
-    `changes` replace settings of the recipe.
+    `changes` replace settings of the recipe. `frame_list` names the frames of `data` to learn from.
     """
     folder = Path(output)
     for name, value in (("--minutes", minutes), ("--steps", steps), ("--rate", learning_rate)):
@@ -66,10 +67,13 @@ def train(
             raise PlanewiseError(f"{name} is {value}; give a positive number")
     if minutes and steps:
         raise PlanewiseError("--minutes and --steps exclude each other; give one of them")
+    if frame_list is not None and data is None and not resume:
+        raise PlanewiseError("--list names frames of a dataset; give that with --data")
     check_device(device)
     given = {
         "recipe": recipe,
         "data": None if data is None else str(Path(data).resolve()),
+        "frame_list": None if frame_list is None else str(Path(frame_list).resolve()),
         "start": start if start is None or start in SHIPPED else str(Path(start).resolve()),
         "minutes": minutes,
         "steps": steps,
@@ -121,6 +125,7 @@ def _trainer(device: str, task: "_Task") -> lightning.Trainer:
         callbacks=[task.progress, timed_saves],
         precision="bf16-mixed" if bfloat16 and device == "cuda" else "32-true",
         benchmark=bfloat16,
+        accumulate_grad_batches=task.settings.sampling.passes,
         max_epochs=-1,
         logger=False,
         enable_progress_bar=False,
@@ -131,10 +136,12 @@ def _trainer(device: str, task: "_Task") -> lightning.Trainer:
 
 def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, RunSettings]:
     plan = find_recipe(settings.recipe)
-    if settings.start is None or resumed:
-        network = build_network(plan.model, settings.network | settings.network_changes)
-        if settings.sampling.pretrained and not resumed:
-            network.load_pretrained()
+    pretrained = settings.sampling.pretrained
+    own = plan.network | network_changes(settings.changes)
+    if resumed:
+        network = build_network(plan.model, settings.network)
+    elif settings.start is None:
+        network = new_network(plan.model, plan.new_network | own, pretrained)
     else:
         initial = open_checkpoint(settings.start)
         if initial.recipe != plan.model:
@@ -142,7 +149,7 @@ def _starting_network(settings: RunSettings, resumed: bool) -> tuple[Network, Ru
                 f"{settings.start}: is a {initial.recipe} model; start {settings.recipe} from a "
                 f"{plan.model} one"
             )
-        network = load_network(initial, plan.network | settings.network_changes)
+        network = changed_network(initial, own, pretrained)
         settings = replace(settings, history=initial.history)
     network.to(memory_format=torch.channels_last)
     return network, replace(settings, network=network.settings)
@@ -165,7 +172,9 @@ class _Stream(IterableDataset[Batch]):
         key.append(int(os.environ.get("RANK", 0)))
         data = None if settings.data is None else Path(settings.data)
         rng = np.random.default_rng(key)
-        source = BatchSource(data, settings.sampling, self.network, rng, pre_encode=self.on_cpu)
+        source = BatchSource(
+            data, settings.sampling, self.network, rng, self.on_cpu, frame_list=settings.frame_list
+        )
         return find_recipe(settings.recipe).batches(source)
 
 
@@ -188,6 +197,7 @@ class _Task(lightning.LightningModule):
         self.replay = Replay(settings.sampling.replay, self.recipe.vary)
         self.progress = Progress(settings)
         self.held_out = HeldOut(settings)
+        self.passes: list[Tensor] = []  # the losses of each pass of this step
 
     @property
     def done(self) -> float:
@@ -200,6 +210,8 @@ class _Task(lightning.LightningModule):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         kind = self.recipe.optimizer
+        if kind == "adam" and self.settings.sampling.decoupled_decay:
+            kind = "adamw"
         decay = self.recipe.weight_decay
         return make_optimizer(kind, self.network, self.settings.learning_rate, decay)
 
@@ -237,12 +249,14 @@ class _Task(lightning.LightningModule):
         losses = self.losses(self.replay(batch))
         stacked = torch.stack(list(losses.values()))
         self.loss_names = list(losses)
-        self.loss_values = stacked.detach()
+        self.passes.append(stacked.detach())
         return stacked.sum()
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         size = torch.nn.utils.clip_grad_norm_(self.parameters(), _LARGEST_GRADIENT, foreach=True)
-        losses = self.loss_values.tolist()  # read only now: reading makes the CPU wait for a GPU
+        # Read only now: reading makes the CPU wait for a GPU.
+        losses = torch.stack(self.passes).mean(dim=0).tolist()
+        self.passes.clear()
         by_name = dict(zip(self.loss_names, losses, strict=True))
         self.progress.add_losses(by_name)
         for name, loss in by_name.items():

@@ -35,6 +35,7 @@ class Progress(Callback):
         self._rows: list[dict[str, float]] = []  # each has `step`, `minutes` and every loss
         self._held_out: list[dict[str, float]] = []  # the same, with one row for each save
         self._recent: list[dict[str, float]] = []  # the losses of each step since the last row
+        self._stepped = False
 
     def done(self, step: int) -> float:
         """The share of the run that is over."""
@@ -43,7 +44,9 @@ class Progress(Callback):
         return step / (self._settings.steps or 1)
 
     def add_losses(self, losses: dict[str, float]) -> None:
+        """Those of a whole step."""
         self._recent.append(losses)
+        self._stepped = True
 
     def add_held_out(self, frames: str, losses: dict[str, float]) -> None:
         """The `losses` on held-out `frames`, at the step of the latest row."""
@@ -58,6 +61,9 @@ class Progress(Callback):
         self._begin_row(trainer.global_step)
 
     def on_train_batch_end(self, trainer: Trainer, task: LightningModule, *_: Any) -> None:
+        if not self._stepped:  # the clock stands between the passes of one step
+            return
+        self._stepped = False
         # All processes follow one clock, so that they take the same steps at one learning rate.
         own = torch.tensor(time.monotonic() - self._began, dtype=torch.float64, device=task.device)
         self.seconds = float(trainer.strategy.reduce(own))

@@ -22,6 +22,8 @@ class Recipe:
     batches: Callable[[BatchSource], Iterator[Batch]]
     sampling: Sampling
     network: dict[str, Any] = field(default_factory=dict)  # settings other than the defaults
+    # More of them, which a run that starts from a checkpoint takes from there.
+    new_network: dict[str, Any] = field(default_factory=dict)
     optimizer: str = "muon"
     schedule: str = "linear"
     learning_rate: float = 3e-3
@@ -40,23 +42,24 @@ _RGBD = Recipe(
 _SAM = Recipe(
     "planesam",
     plane_batches,
-    Sampling(5, prompts=6, point_prompts=0.15),
-    {"learns": "both"},
+    Sampling(12, prompts=10, point_prompts=0.25, box_noise=0.42, varied_noise=True),
+    {"learns": "both", "detector": "slim"},
     # Muon, since with Adam the linear depth branch grows tenfold at each block.
-    learning_rate=1e-3,
-    weight_decay=0.01,
-    minutes=45,
+    learning_rate=2e-3,
+    steps=3000,
 )
+_PAPER_MASKS = {"size": [1024, 1024], "depth": "metres", "fusion": "branch", "decoder": "sam"}
+_PAPER_SAMPLING = Sampling(12, pass_size=6, augment=False, horizontal_flips=True, small_planes=True)
 # The papers count epochs. These steps are those epochs over the papers' own datasets.
 _PAPER_SAM = replace(
     _SAM,
-    sampling=Sampling(12),
-    network={"size": [1024, 1024], "depth": "metres", "fusion": "branch", "learns": "masks"},
-    optimizer="adamw",
+    sampling=_PAPER_SAMPLING,
+    network=_PAPER_MASKS | {"learns": "masks"},
+    optimizer="adam",
     schedule="cosine",
     learning_rate=1e-4,
     tuning_share=1,
-    minutes=None,
+    weight_decay=0.01,
     steps=15 * 50_000 // 12,
 )
 _PAPER_HOST = {"backbone": "resnet101", "size": [640, 480], "width": 256}
@@ -77,21 +80,22 @@ RECIPES = {
     "planesam-pretrain": replace(
         _SAM,
         batches=pretraining_batches,
-        sampling=replace(_SAM.sampling, box_noise=0),
+        sampling=replace(_SAM.sampling, box_noise=0.1),
         network={"learns": "masks"},
-        minutes=3,
+        steps=150,
     ),
     "planesam-paper": _PAPER_SAM,
     "planesam-paper-pretrain": replace(
         _PAPER_SAM,
         batches=pretraining_batches,
-        sampling=Sampling(12, box_noise=0),
+        sampling=replace(_PAPER_SAMPLING, box_noise=0, horizontal_flips=False),
         steps=40 * 80_000 // 12,
     ),
     "planesam-paper-detector": replace(
         _PAPER_SAM,
-        sampling=Sampling(8),
+        sampling=replace(_PAPER_SAMPLING, batch_size=8, pass_size=2),
         network={"detector": "paper", "learns": "detector"},
+        new_network={"size": [1024, 1024], "depth": "metres"},
         optimizer="sgd",
         learning_rate=0.02,
         weight_decay=1e-4,
@@ -117,7 +121,7 @@ RECIPES = {
     "planercnn-paper": Recipe(
         "planercnn",
         _PAIRS,
-        Sampling(16, augment=False),
+        Sampling(16, pass_size=2, augment=False),
         _PAPER_HOST,
         optimizer="sgd",
         schedule="constant",
@@ -129,7 +133,7 @@ RECIPES = {
     "planerecnet-paper": Recipe(
         "planerecnet",
         host_batches,
-        Sampling(8, vertical_flips=True),
+        Sampling(8, pass_size=2, vertical_flips=True),
         _PAPER_HOST,
         optimizer="adam",
         schedule="steps",

@@ -10,7 +10,7 @@ from planewise.training.data.sampling import Sampling
 from planewise.training.recipes import find_recipe
 from planewise.weights.checkpoint import current_settings, is_patch2
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _STORED_KEYS = {"learning_rate": "rate"}  # where run.json spells a setting otherwise
 _SAMPLING = get_type_hints(Sampling)
 _EXPECTED = {int: "a whole number from 1", float: "a number from 0 to 1", bool: "true or false"}
@@ -28,23 +28,12 @@ class RunSettings:
     history: list[dict[str, Any]]  # of the model that the run began from
     steps: int | None = None
     changes: dict[str, Any] | None = None  # the user's, to the network and the sampling
+    frame_list: str | None = None  # a file that names the frames of `data` to learn from
 
     @property
     def sampling(self) -> Sampling:
         """The recipe's, with the changes."""
-        defaults = find_recipe(self.recipe).sampling
-        own = {name: value for name, value in (self.changes or {}).items() if name in _SAMPLING}
-        for name, value in own.items():
-            kind = _SAMPLING[name]
-            if not _fits(value, kind):
-                raise PlanewiseError(f"--set {name}={value}: does not fit; give {_EXPECTED[kind]}")
-        return replace(defaults, **own)
-
-    @property
-    def network_changes(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in (self.changes or {}).items() if name not in _SAMPLING
-        }
+        return changed_sampling(find_recipe(self.recipe).sampling, self.changes or {})
 
     def save(self, folder: Path) -> None:
         fields = {_STORED_KEYS.get(name, name): value for name, value in asdict(self).items()}
@@ -61,6 +50,20 @@ class RunSettings:
             for name, key in _STORED_KEYS.items():
                 fields[name] = fields.pop(key)
             return cls(**fields)
+
+
+def changed_sampling(sampling: Sampling, changes: dict[str, Any]) -> Sampling:
+    """Changes that are not its own are left for the network."""
+    own = {name: value for name, value in changes.items() if name in _SAMPLING}
+    for name, value in own.items():
+        kind = _SAMPLING[name]
+        if not _fits(value, kind):
+            raise PlanewiseError(f"--set {name}={value}: does not fit; give {_EXPECTED[kind]}")
+    return replace(sampling, **own)
+
+
+def network_changes(changes: dict[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (changes or {}).items() if name not in _SAMPLING}
 
 
 def _fits(value: Any, kind: type) -> bool:

@@ -57,22 +57,20 @@ class HeldOut:
         return {name: float(np.mean(each)) for name, each in values.items()}
 
     def _batches(self, network: Network) -> Iterator[Batch]:
-        sampling = replace(self._settings.sampling, rendered=0, augment=False, vertical_flips=False)
+        plain = dict.fromkeys(("augment", "horizontal_flips", "vertical_flips"), False)
+        sampling = replace(self._settings.sampling, rendered=0, **plain)
         rng = np.random.default_rng(_SEED)
         source = BatchSource(self._data, sampling, network, rng, pre_encode=False, split=_SPLIT)
         return find_recipe(self._settings.recipe).batches(source)
 
 
 def _has_validation_split(folder: Path) -> bool:
-    """A folder with a single split gives its training frames for any split that is asked for."""
     training = open_dataset(folder, "train")
     try:
-        validation = open_dataset(folder, _SPLIT)
+        validation = open_dataset(folder, _SPLIT, only_that_split=True)
     except PlanewiseError:
         return False
-    if validation.names != training.names:
-        return True
-    return validation[0].frame.source.files != training[0].frame.source.files
+    return not validation.is_same_as(training)
 
 
 def _freeze_norms(network: Network) -> None:

@@ -16,7 +16,7 @@ import safetensors.numpy
 from planewise.core.errors import PlanewiseError
 from planewise.core.files import check_version, reading, write_atomically
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 PRECISIONS = ("float32", "float16", "int8")
 _GRAPH = "onnx"
 _GEOMETRY = "geometry:"
@@ -86,6 +86,8 @@ def current_settings(recipe: str, settings: dict[str, Any], version: int) -> dic
     """A network's settings as stored in format `version`, in today's terms."""
     if recipe == "photo":  # up to checkpoints of format 4, these were no settings
         return {"backbone": "dinov2-small", "classes": False} | settings
+    if recipe == "planesam":  # up to format 5, a network that names no decoder has the paper's
+        return {"decoder": "sam"} | settings
     return settings | {"patch": 2} if recipe == "rgbd" and version < 3 else settings
 
 

@@ -34,8 +34,9 @@ class Host(Network):
         if backbone == FROZEN:
             self.freeze_backbone()
 
-    def load_pretrained(self) -> None:
-        self.backbone.load_pretrained()
+    def start_parts(self, parts: set[str], pretrained: bool) -> None:
+        if pretrained and "backbone" in parts:
+            self.backbone.load_pretrained()
 
     def predict(self, color: Tensor, rays: Tensor) -> Found:
         """For one image: (1, 3, H, W) RGB from 0 to 255, and its rays (x, y, 1)."""

@@ -10,7 +10,6 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import MultiScaleRoIAlign
 
-from planewise.nn.sam.encoder import EMBEDDING
 from planewise.nn.targets import Targets
 
 _SLIM_WIDTH = 128
@@ -18,13 +17,16 @@ _POOLED = 5
 
 
 class PaperDetector(FasterRCNN):
-    """ResNet-101 with a feature pyramid, on colour alone."""
+    """ResNet-101 with a feature pyramid, on colour alone.
 
-    def __init__(self) -> None:
+    It sees every image at `width` and in ScanNet's shape, however the mask network stretches it.
+    """
+
+    def __init__(self, width: int = 1024) -> None:
         backbone = resnet_fpn_backbone(
             backbone_name="resnet101", weights=None, norm_layer=nn.BatchNorm2d, trainable_layers=5
         )
-        super().__init__(backbone, num_classes=2, min_size=1024, max_size=1024)
+        super().__init__(backbone, num_classes=2, fixed_size=(width, width * 3 // 4))
 
     def run(self, color: Tensor, embedding: Tensor | None, targets: Targets | None = None) -> Any:
         """Losses in training, and otherwise each image's `boxes` and `scores`."""
@@ -34,8 +36,8 @@ class PaperDetector(FasterRCNN):
 class SlimDetector(FasterRCNN):
     """Small heads on the mask network's own embedding, so it needs no backbone and sees depth."""
 
-    def __init__(self, size: tuple[int, int]) -> None:
-        neck = nn.Sequential(nn.Conv2d(EMBEDDING, _SLIM_WIDTH, 1), nn.GELU())
+    def __init__(self, size: tuple[int, int], embedding_width: int) -> None:
+        neck = nn.Sequential(nn.Conv2d(embedding_width, _SLIM_WIDTH, 1), nn.GELU())
         neck.out_channels = _SLIM_WIDTH  # type: ignore[assignment]
         sides = tuple(round(share * max(size)) for share in (0.08, 0.15, 0.27, 0.45, 0.7))
         super().__init__(

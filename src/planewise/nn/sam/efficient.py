@@ -8,7 +8,8 @@ from planewise.core.errors import check_choice
 from planewise.geometry.features import DEPTH_CHANNELS
 from planewise.nn.layers import normalised
 from planewise.nn.sam import decoder
-from planewise.nn.sam.encoder import ImageEncoder
+from planewise.nn.sam.encoder import EMBEDDING, ImageEncoder
+from planewise.nn.sam.slim_decoder import SLIM_WIDTH, SkipEncoder, SlimDecoder, prompt_cues
 
 # The authors' constants, in metres.
 _DEPTH_MEAN = 0.473
@@ -17,31 +18,54 @@ _DEPTH_SPREAD = 0.189
 
 class EfficientSam(nn.Module):
     """`size` is the width and height to which images are stretched. `depth` is "metres", as in the
-    paper, or "features": the normals and relief that the `rgbd` model is shown."""
+    paper, or "features": the normals and relief that the `rgbd` model is shown. With `slim`, the
+    decoder is ours and not the paper's."""
 
     def __init__(
-        self, size: tuple[int, int] = (1024, 1024), fusion: str = "branch", depth: str = "metres"
+        self,
+        size: tuple[int, int] = (1024, 1024),
+        fusion: str = "branch",
+        depth: str = "metres",
+        slim: bool = False,
     ) -> None:
         super().__init__()
         check_choice("fusion", fusion, ("branch", "channels", "none"))
         check_choice("depth input", depth, ("metres", "features"))
         self.size = size
         self.in_metres = depth == "metres"
-        self.image_encoder = ImageEncoder(fusion, 1 if self.in_metres else DEPTH_CHANNELS)
-        self.prompt_encoder = decoder.PromptEncoder()
-        self.mask_decoder = decoder.MaskDecoder()
+        self.width = SLIM_WIDTH if slim else EMBEDDING
+        self.reads_depth = fusion != "none"
+        depth_channels = 1 if self.in_metres else DEPTH_CHANNELS
+        self.image_encoder = ImageEncoder(fusion, depth_channels, self.width)
+        self.prompt_encoder = decoder.PromptEncoder(self.width)
+        self.skip_encoder = SkipEncoder(3 + self.reads_depth * depth_channels) if slim else None
+        self.mask_decoder = SlimDecoder() if slim else decoder.MaskDecoder(self.width)
 
-    def embed(self, color: Tensor, depth: Tensor | None) -> Tensor:
-        """(B, 3, H, W) RGB from 0 to 1 and its depth, of any size, to the image embedding."""
-        if depth is not None:
+    def embed(self, color: Tensor, depth: Tensor | None) -> list[Tensor]:
+        """(B, 3, H, W) RGB from 0 to 1 and its depth, of any size, to the image embedding and
+        then any finer maps that the decoder reads."""
+        color = normalised(self._stretched(color))
+        images = [color]
+        if depth is not None and self.reads_depth:
             depth = self._stretched(depth)
             depth = (depth - _DEPTH_MEAN) / _DEPTH_SPREAD if self.in_metres else depth
-        return self.image_encoder(normalised(self._stretched(color)), depth)
+            images.append(depth)
+        embedding = self.image_encoder(color, depth)
+        if self.skip_encoder is None:
+            return [embedding]
+        image = torch.cat(images, dim=1).contiguous(memory_format=torch.channels_last)
+        return [embedding, *self.skip_encoder(image, embedding)]
 
-    def decode(self, embedding: Tensor, points: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(
+        self, features: list[Tensor], points: Tensor, kinds: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Prompts (B, P, 6, 2) in pixels of `size`, to three masks' logits and predicted IoUs."""
         prompts = self.prompt_encoder(points, kinds, self.size)
-        return self.mask_decoder(embedding, self.prompt_encoder.positions(embedding), prompts)
+        positions = self.prompt_encoder.positions(features[0])
+        if self.skip_encoder is None:
+            return self.mask_decoder(features[0], positions, prompts)
+        cues = prompt_cues(points, kinds, self.size)
+        return self.mask_decoder(features, positions, prompts, cues)
 
     def forward(self, color: Tensor, depth: Tensor | None, boxes: Tensor) -> tuple[Tensor, Tensor]:
         """(B, P, 4) boxes in the image's pixels, to logits (B, P, 3, H, W) and IoUs (B, P, 3)."""

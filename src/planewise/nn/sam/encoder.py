@@ -53,17 +53,17 @@ class ImageEncoder(nn.Module):
     """`fusion` is "branch" for PlaneSAM, "channels" for depth as more channels of the one patch
     embedding, and "none" for EfficientSAM."""
 
-    def __init__(self, fusion: str, depth_channels: int) -> None:
+    def __init__(self, fusion: str, depth_channels: int, outputs: int = EMBEDDING) -> None:
         super().__init__()
         self.fusion = fusion
         self.patch_embed = _patches(3)
         self.pos_embed = nn.Parameter(torch.zeros(1, 1 + _TRAINED_SIDE**2, WIDTH))
         self.blocks = nn.ModuleList(_Block() for _ in range(_BLOCKS))
         self.neck = nn.Sequential(
-            nn.Conv2d(WIDTH, EMBEDDING, 1, bias=False),
-            _ChannelNorm(EMBEDDING, 1e-6),
-            nn.Conv2d(EMBEDDING, EMBEDDING, 3, padding=1, bias=False),
-            _ChannelNorm(EMBEDDING, 1e-6),
+            nn.Conv2d(WIDTH, outputs, 1, bias=False),
+            _ChannelNorm(outputs, 1e-6),
+            nn.Conv2d(outputs, outputs, 3, padding=1, bias=False),
+            _ChannelNorm(outputs, 1e-6),
         )
         if fusion != "none":
             self.patch_embed_D = _patches(depth_channels)
@@ -75,7 +75,7 @@ class ImageEncoder(nn.Module):
             )
 
     def forward(self, color: Tensor, depth: Tensor | None) -> Tensor:
-        """Normalised (B, C, H, W) images to the (B, 256, H/16, W/16) embedding."""
+        """Normalised (B, C, H, W) images to the (B, outputs, H/16, W/16) embedding."""
         maps = _placed(self.patch_embed["proj"](color), self.pos_embed)
         if self.fusion == "channels":
             maps = maps + self.patch_embed_D["proj"](depth)

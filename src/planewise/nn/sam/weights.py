@@ -64,20 +64,21 @@ def read_authors_masks(path: Path) -> Checkpoint:
     """From `efficient_sam_vitt.pt` or a PlaneSAM checkpoint. It has no detector yet."""
     state = _read_state(path, "image_encoder.pos_embed", "an EfficientSAM or PlaneSAM")
     fusion = "branch" if "image_encoder.pos_embed_D" in state else "none"
-    settings = {"size": [1024, 1024], "fusion": fusion, "depth": "metres", "detector": "none"}
+    settings = {"size": [1024, 1024], "fusion": fusion, "depth": "metres"}
+    settings |= {"decoder": "sam", "detector": "none"}
     weights = {f"sam.{name}": value.float().numpy() for name, value in state.items()}
     return Checkpoint("planesam", settings, [{"imported": path.name}], weights)
 
 
-def with_authors_detector(checkpoint: Checkpoint, path: Path) -> Checkpoint:
-    if checkpoint.recipe != "planesam":
-        raise PlanewiseError(f"{path}: a {checkpoint.recipe} model takes no detector; use planesam")
+def read_authors_detector(path: Path) -> Checkpoint:
+    """From their Faster R-CNN checkpoint. It has no mask network."""
     state = _read_state(path, "rpn.head.cls_logits.weight", "a Faster R-CNN")
-    weights = {name: value for name, value in checkpoint.weights.items() if name.startswith("sam.")}
-    for name, value in state.items():
-        weights[f"detector.{_renamed(name, _DETECTOR_NAMES)}"] = value.numpy()
-    settings = checkpoint.settings | {"detector": "paper"}
-    return Checkpoint("planesam", settings, [*checkpoint.history, {"imported": path.name}], weights)
+    settings = {"decoder": "none", "detector": "paper"}
+    weights = {
+        f"detector.{_renamed(name, _DETECTOR_NAMES)}": value.numpy()
+        for name, value in state.items()
+    }
+    return Checkpoint("planesam", settings, [{"imported": path.name}], weights)
 
 
 def _read_state(path: Path, landmark: str, kind: str) -> dict[str, Tensor]:

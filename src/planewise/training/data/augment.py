@@ -17,21 +17,30 @@ def stretched(view: View, size: tuple[int, int]) -> View:
 
 
 def augmented(
-    view: View, size: tuple[int, int], most_zoom: float, rng: np.random.Generator
+    view: View,
+    size: tuple[int, int],
+    most_zoom: float,
+    rng: np.random.Generator,
+    stretch: bool = False,
 ) -> View:
     # Nearly a quarter of the views are not zoomed, and most of the rest only a little.
-    return zoomed(view, size, most_zoom ** (max(rng.uniform(-0.3, 1), 0) ** 1.5), rng)
+    return zoomed(view, size, most_zoom ** (max(rng.uniform(-0.3, 1), 0) ** 1.5), rng, stretch)
 
 
-def zoomed(view: View, size: tuple[int, int], zoom: float, rng: np.random.Generator) -> View:
+def zoomed(
+    view: View, size: tuple[int, int], zoom: float, rng: np.random.Generator, stretch: bool = False
+) -> View:
     """A zoom into the view, made by turning the camera so that its centre stays a real photo's.
 
-    Below a `zoom` of 1, the view fills some part of a wider lens's picture.
+    Below a `zoom` of 1, the view fills some part of a wider lens's picture. With `stretch` it keeps
+    its own shape, and otherwise it is cropped to have square pixels.
     """
     source = view.camera
     width, height = size
     half = np.array([source.width / source.fx, source.height / source.fy]) / 2  # tangents
-    focal = zoom * np.max(np.array(size) / 2 / half)
+    focal = zoom * (np.array(size) / 2 / half)
+    if not stretch:
+        focal[:] = focal.max()
     spare = np.arctan(half) - np.arctan(np.array(size) / 2 / focal)
     middle = (np.array([source.width, source.height]) - 1) / 2 - (source.cx, source.cy)
     yaw, pitch = middle / (source.fx, source.fy) + _TURN_SHARE * spare * rng.uniform(-1, 1, 2)
@@ -40,9 +49,8 @@ def zoomed(view: View, size: tuple[int, int], zoom: float, rng: np.random.Genera
     turn = cv2.Rodrigues(np.array([-pitch, yaw, roll]))[0] * mirror
     cx = (width - 1) / 2
     cy = (height - 1) / 2
-    view = reproject(
-        view, Camera(width=width, height=height, fx=focal, fy=focal, cx=cx, cy=cy), turn
-    )
+    fx, fy = focal
+    view = reproject(view, Camera(width=width, height=height, fx=fx, fy=fy, cx=cx, cy=cy), turn)
     return view if view.color is None else replace(view, color=_relit(view.color, rng))
 
 
@@ -55,6 +63,10 @@ def brought_nearer(view: View, factor: float) -> View:
     planes = view.planes * [1, 1, factor, 1]
     planes /= np.linalg.norm(planes[:, :3], axis=1, keepdims=True) + 1e-12
     return replace(view, camera=camera, depth=view.depth / np.float32(factor), planes=planes)
+
+
+def mirrored(view: View) -> View:
+    return reproject(view, view.camera.mirror(), np.diag([-1.0, 1.0, 1.0]))
 
 
 def upside_down(view: View) -> View:

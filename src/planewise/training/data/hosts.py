@@ -6,7 +6,6 @@ import numpy as np
 
 from planewise.geometry.rays import rays_of
 from planewise.nn.network import Batch
-from planewise.training.data.augment import upside_down
 from planewise.training.data.neighbours import POINTS, Neighbour
 from planewise.training.data.sampling import BatchSource, Sample, planar_color
 from planewise.training.data.views import MOST_PLANES, Needs, View, without_small_planes
@@ -19,8 +18,6 @@ _ALONE = Neighbour(np.zeros((POINTS, 3)), np.zeros(3))
 def host_batches(source: BatchSource, pairs: bool = False) -> Iterator[Batch]:
     needs = Needs(neighbour=pairs)
     views = source.views(source.frames(needs), needs, source.network.size, _MOST_ZOOM)
-    if source.sampling.vertical_flips:
-        views = (upside_down(view) if source.rng.random() < 0.5 else view for view in views)
     return source.batches(map(_sample, views), _USES, share=0.5)
 
 

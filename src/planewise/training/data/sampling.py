@@ -1,7 +1,10 @@
 """How a run draws its samples, and the steps that every recipe's stream shares."""
 
+import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,7 +14,7 @@ from torch.utils.data import default_collate
 
 from planewise.nn.devices import brain_floats
 from planewise.nn.network import Batch, Network
-from planewise.training.data.augment import augmented, stretched
+from planewise.training.data.augment import augmented, mirrored, stretched, upside_down
 from planewise.training.data.views import Needs, View, dataset_views, pooled, rendered_views
 
 Sample = dict[str, np.ndarray]
@@ -24,14 +27,26 @@ class Sampling:
     """The settings of a run that are not its network's."""
 
     batch_size: int
+    pass_size: int = sys.maxsize  # the most images in one pass; a step adds up their gradients
     replay: int = 1  # a step takes this many batches: one new, and the rest seen before
     rendered: float = 0.0  # share of rendered scenes beside `--data`
     augment: bool = True
     pretrained: bool = True  # whether a new run starts from published weights
+    decoupled_decay: bool = False  # AdamW, where the recipe has Adam
     box_noise: float = 0.1  # PlaneSAM: the largest move of a box's side, over its length
     prompts: int = 1  # PlaneSAM: prompts for each image
     point_prompts: float = 0.0  # PlaneSAM: share of prompts that are points
+    varied_noise: bool = False  # PlaneSAM: each box's noise is a random share of `box_noise`
+    small_planes: bool = False  # PlaneSAM: learn planes of any size
+    planar_depth: bool = False  # PlaneSAM: the true planes replace the depth that lies on them
+    horizontal_flips: bool = False  # `augment` brings its own
     vertical_flips: bool = False
+
+    @property
+    def passes(self) -> int:
+        """The fewest equal parts of a batch that fit `pass_size`."""
+        fewest = math.ceil(self.batch_size / self.pass_size)
+        return next(n for n in range(fewest, self.batch_size + 1) if self.batch_size % n == 0)
 
 
 @dataclass(frozen=True)
@@ -44,19 +59,30 @@ class BatchSource:
     rng: np.random.Generator
     pre_encode: bool  # run a frozen backbone once for several uses of a sample
     split: str = "train"  # of `data`
+    frame_list: str | None = None  # a file that names the frames to take from it
+
+    @property
+    def images_per_pass(self) -> int:
+        return self.sampling.batch_size // self.sampling.passes
 
     def frames(self, needs: Needs) -> Iterator[View] | None:
         if self.data is None:
             return None
-        return dataset_views(self.data, needs, self.rng, self.split)
+        return dataset_views(self.data, needs, self.rng, self.split, self.frame_list)
 
     def views(
         self, frames: Iterator[View] | None, needs: Needs, size: tuple[int, int], most_zoom: float
     ) -> Iterator[View]:
         """Views of `size`, out of `frames` and rendered scenes."""
-        return self.varied_views(
-            frames, needs, size, lambda view: augmented(view, size, most_zoom, self.rng)
+        augment = partial(
+            augmented, size=size, most_zoom=most_zoom, rng=self.rng, stretch=needs.stretch
         )
+        for view in self.varied_views(frames, needs, size, augment):
+            if self.sampling.horizontal_flips and self.rng.random() < 0.5:
+                view = mirrored(view)
+            if self.sampling.vertical_flips and self.rng.random() < 0.5:
+                view = upside_down(view)
+            yield view
 
     def varied_views(
         self,
@@ -84,7 +110,7 @@ class BatchSource:
             size = share * _POOL_BYTES / sum(part.nbytes for part in next(samples).values())
             samples = pooled(samples, self.rng, uses, int(size) + 1)
         while True:
-            yield default_collate(list(islice(samples, self.sampling.batch_size)))
+            yield default_collate(list(islice(samples, self.images_per_pass)))
 
     def _encoded(self, samples: Iterator[Sample]) -> Iterator[Sample]:
         """Each feature map is (h, w, C), which is how a CPU reads it the fastest."""

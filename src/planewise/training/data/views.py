@@ -1,5 +1,6 @@
 """Labelled views to train on, from a dataset or the renderer, and new views made out of them."""
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -15,15 +16,17 @@ from planewise.core.errors import PlanewiseError
 from planewise.core.frame import Frame
 from planewise.datasets import Dataset, LabelledFrame, open_dataset
 from planewise.datasets.dataset import NYU_CLASSES, Truth
+from planewise.datasets.selection import listed_indices
 from planewise.geometry.grid import PreparedDepth, make_grid, prepare_depth
 from planewise.geometry.labelmaps import keep_largest
 from planewise.geometry.rays import rays_of
 from planewise.geometry.resample import resize_nearest
-from planewise.geometry.surfaces import fit_labels, to_equations
+from planewise.geometry.surfaces import fit_labels, planar_depth, to_equations
 from planewise.synth.render import Rendering, Scene, render
 from planewise.synth.scenes import make_scene, nearby_scene
 from planewise.synth.sensing import sense_color, sense_depth
 from planewise.synth.sensors import SENSORS, choose_sensor
+from planewise.synth.visibility import discernible_labels
 from planewise.training.data.neighbours import Neighbour, find_neighbour, neighbour_from
 
 Item = TypeVar("Item")
@@ -32,6 +35,8 @@ _FIRST_FILL = 32  # a pool's items are drawn once more for each so many that it 
 _MOST_UNLABELLED = 32  # frames without labels that may come before the first one with them
 _ALIASING_SHRINK = 1.3  # colour that shrinks by more is blurred first
 _BLUR_PER_SHRINK = 0.4  # pixels of standard deviation
+_ASPECTS = (4 / 3, 4 / 3, 4 / 3, 4 / 3, 16 / 9, 3 / 4)
+_COARSE_NOISE = 0.008  # of the depth: coarse planes are those that such a sensor could tell apart
 UNSEEN = NYU_CLASSES  # the class of what lies outside a frame
 MOST_PLANES = 30
 _LEAST_PLANE = 500 / (640 * 480)  # of the image, as in the papers' datasets
@@ -63,16 +68,24 @@ class Needs:
     depth: bool = False  # as an input, and not only as a target
     masks: bool = False  # in place of plane labels
     neighbour: bool = False  # used if there is one
+    stretch: bool = False  # whole frames of any shape are stretched to the network's size
+    coarse: bool = False  # in rendered scenes, a wall takes in its pictures
 
 
 def dataset_views(
-    folder: Path, needs: Needs, rng: np.random.Generator, split: str = "train"
+    folder: Path,
+    needs: Needs,
+    rng: np.random.Generator,
+    split: str = "train",
+    frame_list: str | None = None,
 ) -> Iterator[View]:
-    """Every labelled frame, over and over, in a new random order each time."""
-    dataset = open_dataset(folder, split)
+    """Every labelled frame, or every listed one, over and over, in a new order each time."""
+    dataset = open_dataset(folder, split, only_that_split=True)
+    # The dataset stays whole, since a listed frame's neighbour may be any frame.
+    chosen = range(len(dataset)) if frame_list is None else listed_indices(dataset, frame_list)
 
     def one_pass() -> Iterator[View]:
-        order = rng.permutation(len(dataset)).tolist()
+        order = rng.permutation(chosen).tolist()
         any_labelled = False
         for count, index in enumerate(order, start=1):
             labelled = dataset[index]
@@ -86,7 +99,7 @@ def dataset_views(
                     f"{folder}: has no {kind}; make some with planewise label{option}"
                 )
 
-    if len(dataset) * np.prod(dataset[0].frame.shape) <= _CACHED_PIXELS:
+    if len(chosen) * np.prod(dataset[0].frame.shape) <= _CACHED_PIXELS:
         cached = []
         for view in one_pass():
             cached.append(view)
@@ -167,7 +180,7 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
     if needs.masks:
         raise PlanewiseError("pretraining needs --data; make it with planewise label --method sam")
     while True:
-        scene = rendered_scene(size, rng)
+        scene = rendered_scene(_camera_size(size, rng) if needs.stretch else size, rng)
         rendering = render(scene)
         neighbour = None
         if needs.neighbour:
@@ -176,7 +189,19 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
             neighbour = neighbour_from(render(other).depth, other.camera, other.pose, scene.pose)
         color = sense_color(rendering.color, rng)
         depth = sense_depth(rendering, SENSORS[choose_sensor(rng)], rng) if needs.depth else None
-        yield replace(rendered_view(rendering, color, depth), neighbour=neighbour)
+        if needs.coarse:
+            noise = np.full_like(rendering.depth, _COARSE_NOISE)
+            rendering = replace(rendering, labels=discernible_labels(rendering, noise))
+        view = replace(rendered_view(rendering, color, depth), neighbour=neighbour)
+        yield (
+            view if view.camera.shape == size[::-1] else reproject(view, view.camera.resize(*size))
+        )
+
+
+def _camera_size(size: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
+    """As many pixels as `size`, in a shape that cameras have."""
+    height = math.sqrt(math.prod(size) / rng.choice(_ASPECTS))
+    return round(math.prod(size) / height), round(height)
 
 
 def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> View:
@@ -247,6 +272,12 @@ def _source_pixels(
         )
         u, v = pixels.T.reshape(2, *camera.shape).copy()
     return u, v, forward
+
+
+def with_planar_depth(view: View) -> View:
+    """The true planes replace the depth that lies on them, as PlaneSAM's authors have it."""
+    depth = planar_depth(view.labels, view.planes, view.camera, view.depth)
+    return replace(view, depth=depth, prepared=_binned(depth, view.camera))
 
 
 def without_small_planes(view: View) -> View:

@@ -1,0 +1,1 @@
+"""Reproducing the papers' tables, from a dataset to the printed figures."""
