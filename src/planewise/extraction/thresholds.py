@@ -53,6 +53,7 @@ class DepthThresholds(NamedTuple):
 
 
 class MaskThresholds(NamedTuple):
+    least_score: float = 0.1  # of a mask that may become a plane
     tile: int = 5  # cells along a side
     tile_rms: float = 2.5  # how far from its plane a tile may lie
     click_rms: float = 6.0  # and the cells under a click
@@ -155,6 +156,6 @@ LOGITS = frozenset(
 )  # the rest are positive
 MASKS = MaskThresholds()
 # A prompted plane has no neighbour to push back against its growth.
-PROMPTED_MASKS = MaskThresholds(tiles=2.0, slack=1.0, margin=15)
+PROMPTED_MASKS = MaskThresholds(least_score=0, share=0.05, tiles=2.0, slack=1.0, margin=15)
 PHOTO = PhotoThresholds()
 MANHATTAN = ManhattanThresholds()

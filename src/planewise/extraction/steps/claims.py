@@ -49,7 +49,8 @@ def claimed_tiles(
     measured = moments[:, CELLS] >= _MEASURED_SHARE * thresholds.tile**2
     owner = np.zeros(len(moments), np.int32)
     limit = thresholds.tile_rms**2
-    for mask in np.argsort(-masks.scores, kind="stable").tolist():
+    order = np.argsort(-masks.scores, kind="stable")
+    for mask in order[masks.scores[order] >= thresholds.least_score].tolist():
         covered = np.append(False, cv2.resize(masks.logits[mask], (columns, rows)) > 0)
         covered &= measured
         free = measured & (owner == 0)
