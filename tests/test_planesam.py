@@ -146,6 +146,14 @@ def test_a_click_gives_its_own_plane_whatever_else_the_mask_covers(planesam, mon
         assert found[row, column] and iou(found, own) > 0.9
 
 
+def test_a_click_in_a_wide_hole_gives_no_other_plane(planesam):
+    depth, _ = corner(CAMERA)
+    depth[100:200, 100:200] = 0
+    frame = pw.Frame(color=np.zeros((*depth.shape, 3), np.uint8), depth=depth, camera=CAMERA)
+    assert planesam(frame, points=[(150, 150)]).planes == []
+    assert len(planesam(frame, points=[(150, 150), (50, 150)]).planes) == 1
+
+
 def test_no_detections_give_an_empty_result(planesam, room, monkeypatch):
     monkeypatch.setattr(planesam.loaded().pipeline.network.detector.roi_heads, "score_thresh", 1.0)
     result = planesam(room[0])

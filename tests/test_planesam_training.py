@@ -94,6 +94,17 @@ def test_a_stored_detector_that_never_learnt_is_not_used(run, folder, tmp_path, 
     assert ("no trained detector" not in err) == is_trained
 
 
+def test_a_checkpoint_of_format_5_keeps_the_papers_decoder_when_it_is_fine_tuned(
+    tmp_path, monkeypatch
+):
+    stored = to_checkpoint(build_network("planesam", {"decoder": "sam"}), "planesam", [])
+    del stored.settings["decoder"], stored.settings["detector_width"]
+    monkeypatch.setattr("planewise.weights.checkpoint.FORMAT_VERSION", 5)
+    stored.save(tmp_path / "model.safetensors")
+    tuned = stage("planesam", open_checkpoint(tmp_path))
+    assert holds(tuned, stored, "sam") and holds(tuned, stored, "detector")
+
+
 def test_what_each_setting_trains():
     def trained(**settings):
         named = build_network("planesam", settings).named_parameters()

@@ -87,8 +87,12 @@ def test_planesam_goes_on_after_an_interruption(run, scannet, output, monkeypatc
 def test_planeseg_trains_each_host_with_and_without_the_plug_in(run, scannet, output, tmp_path):
     layouts.nyu_planes(tmp_path)
     arguments = ("--data", scannet, "--test", f"nyuv2={tmp_path}", "--quick", "-o", output)
-    status, out, err = run("reproduce", "planeseg", *arguments)
+    (tmp_path / "mine.txt").write_text("scene0003_00_1\n")  # a blurred one
+    status, out, err = run(
+        "reproduce", "planeseg", *arguments, "--test-list", tmp_path / "mine.txt"
+    )
     assert status == 0, err
+    assert (output / "frames/test.txt").read_text() == "scene0003_00_1\n"
     models = {path.stem: Checkpoint.load(path) for path in (output / "models").iterdir()}
     assert len(models) == 6
     for name, model in models.items():

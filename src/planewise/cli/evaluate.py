@@ -49,7 +49,7 @@ def evaluate(
     """Score a model, or another tool's predictions, on a dataset."""
     from planewise import evaluation
     from planewise.datasets import open_dataset
-    from planewise.datasets.selection import evenly_spread, listed_indices
+    from planewise.datasets.selection import evenly_spread, listed_frames
     from planewise.evaluation import tables
     from planewise.runtime.segmenter import Segmenter
 
@@ -61,15 +61,14 @@ def evaluate(
     method = predictions or Segmenter(model, device, detail=detail)
     # --ignore-depth keeps the depth from the model, but the measures still need it.
     frames = open_dataset(dataset, split, **vars(replace(reading, ignore_depth=False)))
-    if frame_list is not None:
-        frames = frames.subset(listed_indices(frames, frame_list))
+    frames = evenly_spread(listed_frames(frames, frame_list), limit)
     page = None
     if report is not None:
         with needs_extra("datasets", "--report"):
             from planewise.evaluation.report import Report
         page = Report(report)
     summary = evaluation.evaluate(
-        evenly_spread(frames, limit),
+        frames,
         method,
         protocol,
         raw_masks=raw_masks,

@@ -26,6 +26,8 @@ def reproduce(
     test: Annotated[
         list[str] | None, typer.Option(metavar="NAME=FOLDER", help="A further dataset to score on.")
     ] = None,
+    train_list: Annotated[Path | None, typer.Option(help="Names the frames to learn from.")] = None,
+    test_list: Annotated[Path | None, typer.Option(help="Names the frames to score.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Run the same chain small.")] = False,
     steps: Annotated[int | None, typer.Option(min=1, help="The most steps of any stage.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the weights and the samples.")] = 0,
@@ -55,9 +57,11 @@ def reproduce(
     settings = Settings(
         paper=paper,
         data=str(data.resolve()),
-        masks=str(masks.resolve()) if masks else None,
+        train_list=_absolute(train_list),
+        test_list=_absolute(test_list),
+        masks=_absolute(masks),
         teacher=teacher,
-        start=str(start.resolve()) if start else None,
+        start=_absolute(start),
         quick=quick,
         steps=steps,
         seed=seed,
@@ -78,6 +82,10 @@ def reproduce(
         for remark in printing.remarks(part, scores, settings):
             say(remark)
     say(f"\nWrote {', '.join(map(str, written))}")
+
+
+def _absolute(path: Path | None) -> str | None:
+    return None if path is None else str(path.resolve())
 
 
 def _parse_test_set(text: str, names: list[str]) -> tuple[str, Path]:

@@ -19,6 +19,11 @@ _MOST_LIST_BYTES = 2**27  # all of ScanNet's frames take a third of this
 _BETWEEN_SCENE_AND_FRAME = re.compile(r"[\s,;/\\]+")
 
 
+def listed_frames(dataset: Dataset, path: AnyPath | None) -> Dataset:
+    """All of them, if there is no list."""
+    return dataset if path is None else dataset.subset(listed_indices(dataset, path))
+
+
 def listed_indices(dataset: Dataset, path: AnyPath) -> list[int]:
     """The frames that a text file names, one on each line, in the dataset's order."""
     places = {name: index for index, name in enumerate(dataset.names)}

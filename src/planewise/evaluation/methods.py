@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from planewise.core.camera import Camera
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import LabelledFrame
 from planewise.evaluation.paper_protocol import predict_as_the_paper, true_boxes
@@ -39,7 +40,7 @@ class PaperMethod:
     def __call__(self, labelled: LabelledFrame) -> Prediction:
         frame = labelled.frame
         truth = labelled.truth
-        for part in (*SHIPPED[self.model.kind].needs, "camera"):
+        for part in SHIPPED[self.model.kind].needs:
             if getattr(frame, part) is None:
                 raise PlanewiseError(f"{frame.source.files[0]}: has no {part}; add it")
         if truth is None and self.model.kind == "planesam":  # nothing of it could be scored
@@ -51,8 +52,9 @@ class PaperMethod:
         if self.protocol == "planesam":
             return predict_as_the_paper(self.model, labelled, prompts.get("boxes"), self.on_scannet)
         pipeline: Any = self.model.pipeline
-        found = (pipeline.raw if self.raw_masks else pipeline)(frame, frame.camera, **prompts)
-        if not isinstance(found, Output):
+        camera = frame.camera or Camera.from_field_of_view(*frame.shape[::-1])
+        found = (pipeline.raw if self.raw_masks else pipeline)(frame, camera, **prompts)
+        if not isinstance(found, Output):  # PlaneSAM's raw masks have no planes
             return Prediction(found)
         scores = np.r_[0, found.planes.scores]
         return Prediction(found.labels, found.planes.equations, scores, found.depth)

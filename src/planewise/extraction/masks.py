@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from planewise.core.camera import Camera
-from planewise.extraction.steps.claims import Masks, claimed_tiles
+from planewise.extraction.steps.claims import Masks, around, claimed_tiles
 from planewise.extraction.steps.classifiers import UNKNOWN_EDGE, mask_classifiers
 from planewise.extraction.steps.finishing import GridPlanes, finish_planes
 from planewise.extraction.steps.growth import grow, inlier_tolerance
@@ -20,6 +20,7 @@ from planewise.geometry.labelmaps import relabel
 
 _DUPLICATE = 0.5  # share of a mask that better ones may cover
 _LEAST_SCORE = 1e-3  # a mask with a score of 0 still wins over none
+_CLICK_REACH = 3  # cells around a click, of which more than as many must be on its plane
 _CORE_WINDOW = np.ones((5, 5), np.uint8)
 # These stand in for the planarity map, which masks come without.
 _PLANARITY_INSIDE = np.float32(0.9)
@@ -85,9 +86,23 @@ def planes_from_masks(
     growth_tolerance = tolerance * (near_a_seed & bridge_gaps(inverse_depth))
     slack = np.full(count, thresholds.slack)
     cells = grow(seeds, fits, slack, inverse_depth, grid.rays, growth_tolerance, 0 * ones, 0.0)
+    if masks.clicks:
+        cells = _without_strays(cells, graph.owner, masks.clicks)
     planarity = np.where(drawn > 0, _PLANARITY_INSIDE, _PLANARITY_OUTSIDE)
     planes = GridPlanes(cells, fits, merged_scores, planarity, noise, tolerance)
     return finish_planes(planes, grid, depth, camera, DEPTH)
+
+
+def _without_strays(
+    cells: np.ndarray, owner: np.ndarray, clicks: dict[int, tuple[int, int]]
+) -> np.ndarray:
+    """A plane that does not reach its click is some other surface. `owner` gives each mask's label
+    after merging, so a plane stays if any of its prompts is a box or a click that it reaches."""
+    is_wanted = np.arange(len(owner)) > 0
+    for mask, click in clicks.items():
+        near = cells[around(click, _CLICK_REACH)]
+        is_wanted[mask + 1] = np.count_nonzero(near == owner[mask + 1]) > _CLICK_REACH
+    return cells * np.isin(cells, owner[is_wanted])
 
 
 def _cores(labels: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class Reproduction:
         self._segmenter = lru_cache(maxsize=1)(Segmenter)
         self._changes = (_QUICK_CHANGES | paper.quick_changes) if settings.quick else {}
         self._changes |= settings.changes or {}
-        self._training_split, self._test_split = open_splits(Path(settings.data))
+        self._splits = open_splits(settings)
         most = QUICK_FRAMES if settings.quick else None
         self._test_sets = {
             name: evenly_spread(open_dataset(path, "test"), most)
@@ -83,14 +83,11 @@ class Reproduction:
 
     @cached_property
     def _training_frames(self) -> Dataset:
-        return chosen_frames(self._training_split, self._list("train"), self._settings.quick, False)
+        return chosen_frames(self._splits["train"], self._folder, self._settings.quick)
 
     @cached_property
     def _test_frames(self) -> Dataset:
-        return chosen_frames(self._test_split, self._list("test"), self._settings.quick, True)
-
-    def _list(self, split: str) -> Path:
-        return self._folder / f"frames/{split}.txt"
+        return chosen_frames(self._splits["test"], self._folder, self._settings.quick)
 
     @cached_property
     def _masks(self) -> Dataset:
@@ -151,7 +148,7 @@ class Reproduction:
             stage.recipe,
             run,
             data=frames.path,
-            frame_list=None if stage.on_masks else self._list("train"),
+            frame_list=None if stage.on_masks else self._splits["train"].list_in(self._folder),
             start=earlier or start,
             steps=steps,
             seed=settings.seed,

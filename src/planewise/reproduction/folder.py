@@ -14,10 +14,12 @@ _KIND = "reproduction's settings file"
 
 @dataclass(frozen=True)
 class Settings:
-    """All that decides the trained weights. Paths are absolute."""
+    """All that decides the weights and the main scores. Paths are absolute."""
 
     paper: str
     data: str
+    train_list: str | None = None  # a file that names the frames, in place of the paper's rule
+    test_list: str | None = None
     masks: str | None = None  # frames with SAM's masks; without them, `data` is labelled
     teacher: str | None = None  # the SAM that labels it
     start: str | None = None  # EfficientSAM's weights

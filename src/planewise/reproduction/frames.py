@@ -2,17 +2,20 @@
 
 import logging
 from pathlib import Path
+from typing import NamedTuple
 
 from planewise.batch.label import LabelJob
 from planewise.core.errors import PlanewiseError
 from planewise.datasets import Dataset, open_dataset
 from planewise.datasets.selection import (
     evenly_spread,
+    listed_frames,
     listed_indices,
     scenes_of,
     sharpest_frames,
     write_list,
 )
+from planewise.reproduction.folder import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,26 +30,42 @@ _QUICK_POINTS = 3
 _REPORTED_EVERY = 100  # frames
 
 
-def open_splits(data: Path) -> tuple[Dataset, Dataset]:
-    """The training frames and the test frames."""
-    training, test = (open_dataset(data, name, only_that_split=True) for name in ("train", "test"))
-    if training.is_same_as(test):
+class Split(NamedTuple):
+    name: str
+    frames: Dataset
+    is_listed: bool  # whether the user has already chosen them
+
+    def list_in(self, folder: Path) -> Path:
+        return folder / f"frames/{self.name}.txt"
+
+
+def open_splits(settings: Settings) -> dict[str, Split]:
+    """The training frames and the test frames, as "train" and "test"."""
+    lists = {"train": settings.train_list, "test": settings.test_list}
+    whole = {name: open_dataset(settings.data, name, only_that_split=True) for name in lists}
+    if whole["train"].is_same_as(whole["test"]):
         raise PlanewiseError(
-            f"{data}: has no splits, so its training frames would be scored; add "
+            f"{settings.data}: has no splits, so its training frames would be scored; add "
             "scannetv1_train.txt and scannetv1_val.txt, or folders named train and val"
         )
-    return training, test
+    return {
+        name: Split(name, listed_frames(whole[name], path), path is not None)
+        for name, path in lists.items()
+    }
 
 
-def chosen_frames(dataset: Dataset, path: Path, quick: bool, is_test: bool) -> Dataset:
-    """Those that the file at `path` lists. If there is none, they are chosen and listed there."""
+def chosen_frames(split: Split, folder: Path, quick: bool) -> Dataset:
+    """Those that the reproduction's `folder` lists. The first call chooses them."""
+    path = split.list_in(folder)
     if not path.is_file():
-        chosen = dataset.subset(range(len(dataset))[:_QUICK_CANDIDATES]) if quick else dataset
-        if dataset.video_frame(0):
+        chosen = split.frames
+        if quick:
+            chosen = chosen.subset(range(len(chosen))[:_QUICK_CANDIDATES])
+        if chosen.video_frame(0) and not split.is_listed:
             chosen = _sharpest(chosen, path.with_suffix(""))
-            chosen = evenly_spread(chosen, _TEST_FRAMES if is_test else None)
+            chosen = evenly_spread(chosen, _TEST_FRAMES if split.name == "test" else None)
         write_list(path, evenly_spread(chosen, QUICK_FRAMES if quick else None).names)
-    return dataset.subset(listed_indices(dataset, path))
+    return listed_frames(split.frames, path)
 
 
 def _sharpest(videos: Dataset, folder: Path) -> Dataset:

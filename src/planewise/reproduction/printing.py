@@ -16,7 +16,7 @@ def heading(table: Table, scores: Scores) -> str:
     if not scores:
         return f"Table {table.number}. {table.title}, on {table.dataset}"
     summary = next(iter(scores.values()))
-    frames = f"{summary['labelled_frames']} frames of {summary['dataset']}"
+    frames = f"{summary['dataset']}, frames: {summary['labelled_frames']}"
     return f"Table {table.number}. {table.title}, on {table.dataset}. Ours: {frames}"
 
 

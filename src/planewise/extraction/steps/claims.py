@@ -59,7 +59,7 @@ def claimed_tiles(
         anchor = np.zeros(MOMENTS)
         if click := masks.clicks.get(mask):
             anchor = _moments_at(click, grid, noise)
-            near = np.unique(tiles[_around(click, thresholds.tile)])
+            near = np.unique(tiles[around(click, thresholds.tile)])
             starts = np.union1d(starts, near[free[near]])
             candidates = np.union1d(candidates, starts)
         fit, inliers = _main_plane(moments, candidates, starts, limit, anchor, thresholds.click_rms)
@@ -68,14 +68,14 @@ def claimed_tiles(
     return relabel(tiles, owner)
 
 
-def _around(cell: tuple[int, int], reach: int) -> tuple[slice, ...]:
+def around(cell: tuple[int, int], reach: int) -> tuple[slice, ...]:
     return tuple(slice(max(place - reach, 0), place + reach + 1) for place in cell)
 
 
 def _moments_at(cell: tuple[int, int], grid: Grid, noise: np.ndarray) -> np.ndarray:
     """Of the cell and its neighbours on the same surface. They are empty if it has no depth."""
     own = grid.inverse_depth[cell]
-    window = _around(cell, 1)
+    window = around(cell, 1)
     labels = np.zeros(grid.shape, np.int32)
     labels[window] = abs(grid.inverse_depth[window] - own) < _SAME_SURFACE * own
     return region_moments(labels, 2, grid.inverse_depth, grid.rays, noise)[1]
