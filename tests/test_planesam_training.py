@@ -120,6 +120,7 @@ def test_what_each_setting_trains():
     }
     assert trained(fusion="channels") & depth_layers == {"sam.image_encoder.patch_embed_D"}
     assert all(name.startswith("detector") for name in trained(learns="detector"))
+    assert not build_network("planesam", {"learns": "detector"}).sam.skip_encoder.training
 
 
 def test_pretraining_and_then_planes(run, tmp_path):

@@ -20,7 +20,8 @@ from planewise.geometry.labelmaps import relabel
 
 _DUPLICATE = 0.5  # share of a mask that better ones may cover
 _LEAST_SCORE = 1e-3  # a mask with a score of 0 still wins over none
-_CLICK_REACH = 3  # cells around a click, of which more than as many must be on its plane
+_CLICK_REACH = 3  # cells on each side of a click,
+_LEAST_NEAR_CLICK = 4  # and how many of those its plane must have
 _CORE_WINDOW = np.ones((5, 5), np.uint8)
 # These stand in for the planarity map, which masks come without.
 _PLANARITY_INSIDE = np.float32(0.9)
@@ -101,7 +102,7 @@ def _without_strays(
     is_wanted = np.arange(len(owner)) > 0
     for mask, click in clicks.items():
         near = cells[around(click, _CLICK_REACH)]
-        is_wanted[mask + 1] = np.count_nonzero(near == owner[mask + 1]) > _CLICK_REACH
+        is_wanted[mask + 1] = np.count_nonzero(near == owner[mask + 1]) >= _LEAST_NEAR_CLICK
     return cells * np.isin(cells, owner[is_wanted])
 
 

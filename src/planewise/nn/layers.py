@@ -37,7 +37,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
         part.reshape(part.shape[0], part.shape[1], heads, -1).transpose(1, 2)
         for part in (query, key, value)
     ]
-    if query.is_cpu and query.requires_grad and query.shape[2] * key.shape[2] <= _FEW_PAIRS:
+    learns_in_bfloat16 = query.requires_grad and query.is_cpu and query.dtype == torch.bfloat16
+    if learns_in_bfloat16 and query.shape[2] * key.shape[2] <= _FEW_PAIRS:
         # There, the fused kernel's backward pass takes several times as long as this.
         mixed = (query * query.shape[3] ** -0.5 @ key.mT).softmax(dim=3) @ value
     else:

@@ -76,6 +76,7 @@ class PlaneSam(Network):
             self.detector = SlimDetector(self.size, self.sam.width)
         if self.detector is not None:
             self.detector.requires_grad_(learns != "masks")
+        self.train()  # the training loop keeps the modes that it finds
 
     def start_parts(self, parts: set[str], pretrained: bool) -> None:
         """A new part that the run would not train is left out, so no checkpoint holds one."""
