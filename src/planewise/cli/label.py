@@ -12,6 +12,7 @@ from planewise.cli.console import say
 from planewise.cli.detail import DetailOption
 from planewise.core.errors import PlanewiseError
 from planewise.io.options import ReadOptions
+from planewise.labelling.defaults import GRID_POINTS, TEACHER
 
 
 class Method(StrEnum):
@@ -27,11 +28,13 @@ def label(
         Method, typer.Option(help="Plane labels, or SAM's masks for pretraining PlaneSAM.")
     ] = Method.planes,
     model: Annotated[
-        str | None, typer.Option(help="The labeller: rgbd, or facebook/sam-vit-huge, by default.")
+        str | None, typer.Option(help=f"The labeller: rgbd, or {TEACHER}, by default.")
     ] = None,
     detail: DetailOption = None,
     sharpest_of: options.SharpestOf = 1,
-    points: Annotated[int, typer.Option(min=1, max=128, help="SAM's prompts along a side.")] = 32,
+    points: Annotated[
+        int, typer.Option(min=1, max=128, help="SAM's prompts along a side.")
+    ] = GRID_POINTS,
     split: options.Split = "train",
     device: options.Device = "cpu",
     workers: options.Workers = None,
@@ -48,7 +51,7 @@ def label(
     if method == Method.sam:
         if detail is not None:
             raise PlanewiseError("--detail is for planes, not for SAM's masks; leave it out")
-        model = model or "facebook/sam-vit-huge"
+        model = model or TEACHER
     else:
         model, _ = options.chosen_model(model, reading.ignore_depth)
     job = LabelJob(

@@ -10,6 +10,7 @@ from planewise.cli import options
 from planewise.cli.console import say
 from planewise.cli.train import Changes, SampleWorkers, parse_changes
 from planewise.core.errors import PlanewiseError, check_choice, needs_extra
+from planewise.core.files import absolute
 
 
 def _for_planesam(text: str, *names: str) -> typer.models.OptionInfo:
@@ -57,15 +58,15 @@ def reproduce(
     settings = Settings(
         paper=paper,
         data=str(data.resolve()),
-        train_list=_absolute(train_list),
-        test_list=_absolute(test_list),
-        masks=_absolute(masks),
+        train_list=absolute(train_list),
+        test_list=absolute(test_list),
+        masks=absolute(masks),
         teacher=teacher,
-        start=_absolute(start),
+        start=absolute(start),
         quick=quick,
         steps=steps,
         seed=seed,
-        changes=parse_changes(changes) or None,
+        changes=parse_changes(changes),
     )
     reproduction = Reproduction(papers[paper], settings, output, test_sets, device, workers)
 
@@ -82,10 +83,6 @@ def reproduce(
         for remark in printing.remarks(part, scores, settings):
             say(remark)
     say(f"\nWrote {', '.join(map(str, written))}")
-
-
-def _absolute(path: Path | None) -> str | None:
-    return None if path is None else str(path.resolve())
 
 
 def _parse_test_set(text: str, names: list[str]) -> tuple[str, Path]:

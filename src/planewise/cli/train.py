@@ -56,7 +56,7 @@ def train(
         steps=steps,
         learning_rate=learning_rate,
         seed=seed,
-        changes=parse_changes(changes) or None,
+        changes=parse_changes(changes),
         resume=resume,
         device=device,
         workers=workers,
@@ -64,8 +64,8 @@ def train(
     say(f"Wrote {checkpoint}")
 
 
-def parse_changes(texts: list[str] | None) -> dict[str, Any]:
-    return dict(map(_parse_change, texts or ()))
+def parse_changes(texts: list[str] | None) -> dict[str, Any] | None:
+    return dict(map(_parse_change, texts)) if texts else None
 
 
 def _parse_change(text: str) -> tuple[str, Any]:

@@ -23,6 +23,11 @@ def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113
 
 
+def absolute(path: AnyPath | None) -> str | None:
+    """As a settings file stores it, so that it holds from any working folder."""
+    return None if path is None else str(Path(path).resolve())
+
+
 def head_of(path: Path, size: int = 2**12) -> bytes:
     """A file's first bytes, and none if it is no file."""
     if not is_file(path):

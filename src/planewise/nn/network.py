@@ -16,8 +16,8 @@ class Network(nn.Module):
     graph_inputs: ClassVar[dict[str, int]] = {}
     graph_side: ClassVar[int] = 64  # of the example that is traced
 
-    # By setting, the top-level module that a run replaces whole if it changes that setting.
-    replaceable: ClassVar[dict[str, str]] = {}
+    # Top-level modules that a run replaces whole if it changes the setting of the same name.
+    replaceable: ClassVar[tuple[str, ...]] = ()
 
     settings: dict[str, Any]  # the constructor's arguments
     size: tuple[int, int]  # width and height of a training image

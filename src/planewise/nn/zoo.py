@@ -56,9 +56,7 @@ def changed_network(checkpoint: Checkpoint, changes: dict[str, Any], pretrained:
     or replace parts, but not resize any."""
     network = build_network(checkpoint.recipe, checkpoint.settings | changes)
     replaced = {
-        part
-        for setting, part in network.replaceable.items()
-        if network.settings[setting] != checkpoint.settings[setting]
+        part for part in network.replaceable if network.settings[part] != checkpoint.settings[part]
     }
     names = network.own_state().keys()
     kept = {name for name in names & checkpoint.weights.keys() if _part_of(name) not in replaced}

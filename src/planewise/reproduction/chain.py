@@ -16,7 +16,7 @@ from planewise.nn.devices import check_device
 from planewise.nn.zoo import build_network
 from planewise.reproduction.folder import Settings, claim_folder
 from planewise.reproduction.frames import QUICK_FRAMES, chosen_frames, label_masks, open_splits
-from planewise.reproduction.plan import MAIN_DATASET, Paper, Row, Stage, Summary, Table, Way
+from planewise.reproduction.plan import MAIN_DATASET, Paper, Scores, Stage, Summary, Table, Way
 from planewise.runtime.detectors import with_detector
 from planewise.runtime.models import find_checkpoint, open_checkpoint
 from planewise.runtime.segmenter import Segmenter
@@ -61,14 +61,14 @@ class Reproduction:
         }
         if settings.start is not None:
             find_checkpoint(settings.start)
-        if settings.masks is not None and open_dataset(settings.masks, "train")[0].masks is None:
+        if settings.masks is not None and self._masks[0].masks is None:
             raise PlanewiseError(
                 f"{settings.masks}: has no masks; use planewise label --method sam"
             )
         _check_changes(paper, self._changes)
         claim_folder(folder, settings)
 
-    def scores(self, table: Table) -> dict[tuple[Row, Way], Summary]:
+    def scores(self, table: Table) -> Scores:
         """Of each row that has a model, in each way. Empty if the table's dataset was not given."""
         is_main = table.dataset == MAIN_DATASET
         frames = self._test_frames if is_main else self._test_sets.get(table.dataset)
@@ -105,14 +105,16 @@ class Reproduction:
         name += "" if box_noise is None else f"-noise-{box_noise}"
         path = self._folder / f"scores/{stage.name}/{name}.json"
         origin = {"folder": str(frames.path.resolve()), "names": frames.names}
-        if not (path.is_file() and read_json(path, "file of scores").get("origin") == origin):
+        summary = read_json(path, "file of scores") if path.is_file() else {}
+        if summary.get("origin") != origin:
             segmenter = self._segmenter(self._model(stage), self._device)
             log.info(f"Scoring {stage.name}: {name}")
             evaluation = evaluate(
                 frames, segmenter, way.protocol, raw_masks=way.raw_masks, box_noise=box_noise
             )
-            write_json(path, evaluation.to_json() | {"origin": origin})
-        return read_json(path, "file of scores")
+            summary = evaluation.to_json() | {"origin": origin}
+            write_json(path, summary)
+        return summary
 
     def _model(self, stage: Stage) -> Path:
         """The stage's checkpoint, with its detector if it has one."""

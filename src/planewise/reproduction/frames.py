@@ -15,6 +15,7 @@ from planewise.datasets.selection import (
     sharpest_frames,
     write_list,
 )
+from planewise.labelling.defaults import GRID_POINTS, TEACHER
 from planewise.reproduction.folder import Settings
 
 log = logging.getLogger(__name__)
@@ -23,8 +24,6 @@ _VIDEO_GROUP = 50  # PlaneSeg keeps the sharpest of so many frames in a row
 _TEST_FRAMES = 800  # and scores so many of those
 _QUICK_CANDIDATES = 100
 QUICK_FRAMES = 2
-_TEACHER = "facebook/sam-vit-huge"
-_POINTS = 32  # SAM's prompts along a side
 _QUICK_TEACHER = "facebook/sam2.1-hiera-tiny"
 _QUICK_POINTS = 3
 _REPORTED_EVERY = 100  # frames
@@ -85,8 +84,8 @@ def label_masks(
     frames: Dataset, folder: Path, teacher: str | None, quick: bool, device: str
 ) -> None:
     """Write each frame that `folder` lacks, with SAM's masks."""
-    teacher = teacher or (_QUICK_TEACHER if quick else _TEACHER)
-    points = _QUICK_POINTS if quick else _POINTS
+    teacher = teacher or (_QUICK_TEACHER if quick else TEACHER)
+    points = _QUICK_POINTS if quick else GRID_POINTS
     job = LabelJob(lambda: frames, folder, frozenset(), teacher, device, 1, points)
     names = enumerate(frames.names)
     lacking = [index for index, name in names if not (folder / f"{name}.masks.json").is_file()]

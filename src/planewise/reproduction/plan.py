@@ -40,9 +40,12 @@ class Row(NamedTuple):
     box_noise: float | None = None
 
 
+Scores = dict[tuple[Row, Way], Summary]
+
+
 class Figure(NamedTuple):
     number: int
-    panels: Callable[[dict[tuple[Row, Way], Summary]], list[Panel]]
+    panels: Callable[[Scores], list[Panel]]
 
 
 @dataclass(frozen=True)

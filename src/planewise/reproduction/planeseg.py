@@ -5,7 +5,7 @@ from typing import Any
 
 from planewise.evaluation.curves import DEPTH_AXIS, WIDTH_AXIS, Panel
 from planewise.metrics.detection import SIZE_BUCKETS
-from planewise.reproduction.plan import MAIN_DATASET, Figure, Paper, Row, Stage, Summary, Table, Way
+from planewise.reproduction.plan import MAIN_DATASET, Figure, Paper, Row, Scores, Stage, Table, Way
 
 _EPOCHS = 10
 _RAW = Way("ours, raw masks", "all", raw_masks=True)
@@ -121,7 +121,7 @@ def _rows(stages: dict[str, Stage], quoted: tuple[tuple[float, ...], ...]) -> tu
     )
 
 
-def _trimap_panels(scores: dict[tuple[Row, Way], Summary]) -> list[Panel]:
+def _trimap_panels(scores: Scores) -> list[Panel]:
     """For each way of scoring and each host, with and without the plug-in."""
     panels = []
     for way in _WAYS:
@@ -132,7 +132,7 @@ def _trimap_panels(scores: dict[tuple[Row, Way], Summary]) -> list[Panel]:
     return panels
 
 
-def _recall_panels(scores: dict[tuple[Row, Way], Summary]) -> list[Panel]:
+def _recall_panels(scores: Scores) -> list[Panel]:
     panels = []
     for kind in ("pixel", "plane"):
         for size in SIZE_BUCKETS:

@@ -7,9 +7,7 @@ from planewise.evaluation.curves import plot
 from planewise.io.outputs import write_outputs
 from planewise.io.seals import BLANK_SEAL
 from planewise.reproduction.folder import Settings
-from planewise.reproduction.plan import Row, Summary, Table, Way
-
-Scores = dict[tuple[Row, Way], Summary]
+from planewise.reproduction.plan import Scores, Summary, Table
 
 
 def heading(table: Table, scores: Scores) -> str:

@@ -20,7 +20,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from planewise.core.errors import PlanewiseError
-from planewise.core.files import AnyPath, write_atomically
+from planewise.core.files import AnyPath, absolute, write_atomically
 from planewise.nn.devices import check_device
 from planewise.nn.network import Batch, Network
 from planewise.nn.zoo import build_network, changed_network, new_network
@@ -72,9 +72,9 @@ def train(
     check_device(device)
     given = {
         "recipe": recipe,
-        "data": None if data is None else str(Path(data).resolve()),
-        "frame_list": None if frame_list is None else str(Path(frame_list).resolve()),
-        "start": start if start is None or start in SHIPPED else str(Path(start).resolve()),
+        "data": absolute(data),
+        "frame_list": absolute(frame_list),
+        "start": start if start in SHIPPED else absolute(start),
         "minutes": minutes,
         "steps": steps,
         "learning_rate": learning_rate,

@@ -1,7 +1,6 @@
 """PlaneSAM whole: the mask network and its detector."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from torch import Tensor
 
@@ -30,7 +29,7 @@ class PlaneSam(Network):
     focal_weight: against a Dice weight of 1.
     """
 
-    replaceable: ClassVar[dict[str, str]] = {"detector": "detector"}
+    replaceable = ("detector",)
 
     def __init__(
         self,

@@ -12,10 +12,6 @@ _TURN_SHARE = 0.85  # of the angle that a zoom leaves to spare, which a turn may
 _GREY_SHARE = 0.04  # of views, which lose their colour
 
 
-def stretched(view: View, size: tuple[int, int]) -> View:
-    return reproject(view, replace(view.camera.resize(*size), distortion=None))
-
-
 def augmented(
     view: View,
     size: tuple[int, int],

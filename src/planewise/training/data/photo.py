@@ -14,10 +14,10 @@ from planewise.nn.network import Batch
 from planewise.synth.fields import blur, log_uniform
 from planewise.synth.skies import paint_sky
 from planewise.synth.sunlight import sunlit
-from planewise.training.data.augment import augmented, brightened, brought_nearer, stretched, zoomed
+from planewise.training.data.augment import augmented, brightened, brought_nearer, zoomed
 from planewise.training.data.classes import CLASS_OF, ROOM, WEIGHT_OF, ClassTeacher, with_outlines
 from planewise.training.data.sampling import BatchSource, Sample, planar_color
-from planewise.training.data.views import UNSEEN, Needs, View
+from planewise.training.data.views import UNSEEN, Needs, View, stretched
 
 _SHAPES = {(4, 3): 0.74, (3, 4): 0.1, (16, 9): 0.16}  # and their shares of the batches
 _MOST_ZOOM = 1.7

@@ -14,8 +14,15 @@ from torch.utils.data import default_collate
 
 from planewise.nn.devices import brain_floats
 from planewise.nn.network import Batch, Network
-from planewise.training.data.augment import augmented, mirrored, stretched, upside_down
-from planewise.training.data.views import Needs, View, dataset_views, pooled, rendered_views
+from planewise.training.data.augment import augmented, mirrored, upside_down
+from planewise.training.data.views import (
+    Needs,
+    View,
+    dataset_views,
+    pooled,
+    rendered_views,
+    stretched,
+)
 
 Sample = dict[str, np.ndarray]
 _POOL_BYTES = 3 * 2**30

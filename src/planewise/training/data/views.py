@@ -193,15 +193,17 @@ def rendered_views(size: tuple[int, int], needs: Needs, rng: np.random.Generator
             noise = np.full_like(rendering.depth, _COARSE_NOISE)
             rendering = replace(rendering, labels=discernible_labels(rendering, noise))
         view = replace(rendered_view(rendering, color, depth), neighbour=neighbour)
-        yield (
-            view if view.camera.shape == size[::-1] else reproject(view, view.camera.resize(*size))
-        )
+        yield view if view.camera.shape == size[::-1] else stretched(view, size)
 
 
 def _camera_size(size: tuple[int, int], rng: np.random.Generator) -> tuple[int, int]:
     """As many pixels as `size`, in a shape that cameras have."""
     height = math.sqrt(math.prod(size) / rng.choice(_ASPECTS))
     return round(math.prod(size) / height), round(height)
+
+
+def stretched(view: View, size: tuple[int, int]) -> View:
+    return reproject(view, replace(view.camera.resize(*size), distortion=None))
 
 
 def reproject(view: View, camera: Camera, turn: np.ndarray | None = None) -> View:
